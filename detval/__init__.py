@@ -11,33 +11,33 @@ if TYPE_CHECKING:
     from detval.api import evaluate, load_detections, load_ground_truth
     from detval.classification import average_precision, evaluate_classification
     from detval.coco.patch import patch_pycocotools
-    from detval.comparison import compare
     from detval.conversion import convert
     from detval.data.dataset import Detections, GroundTruth
+    from detval.display.terminal import progress
     from detval.engine.protocol import Protocol
-    from detval.explanation import explain, try_readings
     from detval.prediction import predict
-    from detval.report.terminal import progress
     from detval.reporting import write_report
     from detval.result import Result
-    from detval.stored import load_result
+    from detval.stored.result import load_result
     from detval.streaming.evaluator import Evaluator
     from detval.streaming.shards import evaluate_shards
+    from detval.workflows.compare import compare
+    from detval.workflows.explain import explain, try_readings
 
 _HOMES = {
     "api": ("evaluate", "load_detections", "load_ground_truth"),
     "classification": ("average_precision", "evaluate_classification"),
     "coco.patch": ("patch_pycocotools",),
-    "comparison": ("compare",),
+    "workflows.compare": ("compare",),
     "conversion": ("convert",),
     "data.dataset": ("Detections", "GroundTruth"),
     "engine.protocol": ("Protocol",),
-    "explanation": ("explain", "try_readings"),
+    "workflows.explain": ("explain", "try_readings"),
     "prediction": ("predict",),
     "reporting": ("write_report",),
-    "report.terminal": ("progress",),
+    "display.terminal": ("progress",),
     "result": ("Result",),
-    "stored": ("load_result",),
+    "stored.result": ("load_result",),
     "streaming.evaluator": ("Evaluator",),
     "streaming.shards": ("evaluate_shards",),
 }

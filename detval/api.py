@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from detval.data.dataset import Detections, GroundTruth
-from detval.data.keys import Key
 from detval.engine.protocol import Protocol, make_protocol
 from detval.engine.scoring import match_inputs
 from detval.formats import detections as detection_formats
 from detval.formats import ground_truth as ground_truth_formats
-from detval.formats.files import open_source
 from detval.formats.reading import DETECTION_OPTIONS, GROUND_TRUTH_OPTIONS, Reading, is_path
+from detval.io.files import open_source
+from detval.io.keys import Key
 from detval.result import Result
 
 PROTOCOL_OPTIONS = ("iou", "interpolation", "max_detections", "area_ranges", "class_agnostic", "sigmas")

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from detval.analysis import operating, rows
 from detval.analysis.confusion import ConfusionMatrix, detector_confusion
-from detval.analysis.notes import warnings_of
 from detval.analysis.operating import OperatingPoint
-from detval.data.keys import Key
+from detval.analysis.warnings import warnings_of
+from detval.display.table import ShownAsTables, Table
 from detval.engine.curves import ratio
 from detval.engine.outcomes import Outcomes
 from detval.engine.scope import Scope
 from detval.engine.scorecard import Inputs, Scorecard
-from detval.report.sheet import Sheet, ShownAsSheets
+from detval.io.keys import Key
 from detval.runtime.output import PathLike
 
 if TYPE_CHECKING:
@@ -23,10 +23,10 @@ if TYPE_CHECKING:
     from detval.analysis.error_kinds import ErrorAnalysis
     from detval.analysis.image_groups import ImageGroups
     from detval.engine.protocol import Protocol
-    from detval.stored import StoredResult
+    from detval.stored.result import StoredResult
 
 
-class Result(Scorecard, ShownAsSheets):
+class Result(Scorecard, ShownAsTables):
     """What `evaluate` returns. Read `metrics`, `per_class` and `warnings`.
 
     Wherever a method takes `iou`, it is one of the evaluated thresholds: by default 0.5, or else the lowest.
@@ -170,7 +170,8 @@ class Result(Scorecard, ShownAsSheets):
 
     def stored(self, intervals: "Intervals | None" = None, **extras: Any) -> "StoredResult":
         """The numbers, settings and fingerprint, without the matches."""
-        from detval.stored import StoredResult, plain
+        from detval.io.documents import plain
+        from detval.stored.result import StoredResult
 
         extras = {"images": self.scope.image_count, "mean_iou": self.mean_iou(), **extras}
         if intervals is not None:
@@ -194,10 +195,10 @@ class Result(Scorecard, ShownAsSheets):
         """Write `to_dict` as JSON, which `detval.load_result` opens."""
         self.stored(intervals).save(path)
 
-    def sheets(self, intervals: "Intervals | None" = None) -> list[Sheet]:
-        from detval.report.tables import class_sheet, summary_sheet
+    def tables(self, intervals: "Intervals | None" = None) -> list[Table]:
+        from detval.display.result_tables import class_table, summary_table
 
-        return [class_sheet(self, intervals), summary_sheet(self, intervals)]
+        return [class_table(self, intervals), summary_table(self, intervals)]
 
     def __repr__(self) -> str:
         name, iou_type = self.protocol.name, self.protocol.iou_type

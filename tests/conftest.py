@@ -8,6 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from detval.cli import cli
+from detval.engine import accumulation, matching, ranking
+from detval.geometry import masks, search
 
 ROOT = Path(__file__).parents[1]
 SAMPLE = ROOT / "datasets" / "sample"
@@ -33,3 +35,22 @@ def run():
         return CliRunner().invoke(cli, [str(argument) for argument in arguments], catch_exceptions=False)
 
     return invoke
+
+
+@pytest.fixture
+def small_tasks(monkeypatch):
+    """Every stage is cut into many tasks, and pairs come in many batches."""
+    monkeypatch.setattr(matching, "ROWS_PER_TASK", 24)
+    monkeypatch.setattr(ranking, "ROWS_PER_TASK", 24)
+    monkeypatch.setattr(accumulation, "_ROWS_PER_TASK", 24)
+    monkeypatch.setattr(masks, "_BOUNDS_PER_TASK", 2000)
+    monkeypatch.setattr(search, "_PAIRS_AT_ONCE", 8)
+
+
+@pytest.fixture(params=["whole", "split"])
+def threads(request):
+    """One thread on whole data, and three on small tasks."""
+    if request.param == "whole":
+        return 1
+    request.getfixturevalue("small_tasks")
+    return 3

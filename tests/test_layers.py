@@ -4,8 +4,8 @@ import ast
 
 from tests.conftest import ROOT
 
-LAYERS = """version errors options runtime tensors data formats geometry engine analysis stored report result api
-classification comparison explanation conversion prediction coco streaming challenge plot reporting cli __init__
+LAYERS = """version errors options runtime io data geometry formats engine analysis stored display result api
+classification workflows conversion prediction coco streaming challenge plot reporting cli __init__
 __main__""".split()
 
 

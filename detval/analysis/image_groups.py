@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from detval.data.catalog import Images
-from detval.data.keys import Keys
-from detval.data.references import find_images
+from detval.data.join.lookup import find_images
 from detval.errors import InputError, listing, quote
 from detval.formats.csv_keys import IMAGE_IDS, IMAGE_NAMES
-from detval.formats.files import open_file
 from detval.formats.reading import is_path
-from detval.formats.table import read_table
+from detval.io.files import open_file
+from detval.io.keys import Keys
+from detval.io.tables import read_table
 from detval.runtime.arrays import Array, Indices
 from detval.runtime.output import PathLike
 

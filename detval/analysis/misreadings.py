@@ -8,7 +8,7 @@ import numpy as np
 
 from detval.data.records import Records
 from detval.errors import InputError
-from detval.formats.values import are_fractions
+from detval.io.values import are_fractions
 from detval.options import split_box_format
 
 Options = dict[str, Any]

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from detval.data.boxes import as_corners
-from detval.data.keys import Key
 from detval.engine.curves import ratio
 from detval.engine.outcomes import LEFT_OUT, OVER_CAP, UNCHECKED
 from detval.engine.scorecard import Scorecard
 from detval.geometry.base import Extents
+from detval.io.keys import Key
 from detval.runtime.arrays import Array, Bools
 
 Columns = dict[str, Array]

@@ -7,9 +7,9 @@ import numpy as np
 
 from detval.data.dataset import CheckedCells, GroundTruth
 from detval.data.masks import Masks
-from detval.data.ragged import Ragged
 from detval.data.shapes import Shapes
 from detval.runtime.arrays import Array
+from detval.runtime.ragged import Ragged
 
 _MASKS = ("mask_kind", "mask_size", "mask_parts", "mask_numbers", "mask_offsets", "packed", "packed_offsets")
 _KEYPOINTS = ("keypoints", "keypoint_offsets")

@@ -16,16 +16,17 @@ from detval.challenge.folder import MANIFEST_FILE, TRUTH_FILE, Challenge, finger
 from detval.challenge.kit import KIT_FILE, Kit, Limits, kit_document
 from detval.challenge.templating import filled
 from detval.data.dataset import CheckedCells, GroundTruth
-from detval.data.joining import SIZES_ADVICE
+from detval.data.join.detections import SIZES_ADVICE
+from detval.display.result_tables import describe
 from detval.engine.protocol import Protocol
 from detval.errors import InputError, plural, quote
 from detval.formats.reading import Reading
-from detval.report.tables import describe
+from detval.io.documents import json_text, plain
 from detval.result import Result
 from detval.runtime.arrays import Array, Bools
 from detval.runtime.output import PathLike, replacing, write_text
 from detval.runtime.sorting import places_in
-from detval.stored import json_text, plain, versions
+from detval.stored.versions import versions
 
 _SHAPE_FIELDS = {
     "bbox": "`bbox`: x, y, width and height",

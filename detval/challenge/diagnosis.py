@@ -12,20 +12,21 @@ import numpy as np
 from detval.challenge.intake import Upload
 from detval.challenge.kit import Kit
 from detval.challenge.problems import EXAMPLES, Problem
-from detval.data.class_join import ClassJoin, ClassOptions
-from detval.data.image_join import join_images
-from detval.data.keys import Keys, as_key
-from detval.data.origin import Origin
+from detval.data.join.classes import ClassJoin, ClassOptions
+from detval.data.join.images import join_images
+from detval.data.join.lookup import first_that_fits, images_by_id, images_by_name
 from detval.data.records import Records
-from detval.data.references import first_that_fits, images_by_id, images_by_name
 from detval.data.validation import valid_shapes
 from detval.engine.geometry import make_geometry
 from detval.errors import InputError, quote
-from detval.formats import coco, detections
-from detval.formats.documents import load_json
-from detval.formats.files import File, Source
-from detval.formats.lines import split_fields
-from detval.formats.values import as_float
+from detval.formats import detections
+from detval.formats.coco import reader as coco
+from detval.io.documents import load_json
+from detval.io.files import File, Source
+from detval.io.keys import Keys, as_key
+from detval.io.lines import split_fields
+from detval.io.origin import Origin
+from detval.io.values import as_float
 from detval.runtime.arrays import Array, Bools
 
 _PARTS = 16

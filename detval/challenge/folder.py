@@ -15,13 +15,13 @@ import numpy as np
 from detval.challenge.columns import from_columns
 from detval.challenge.kit import KIT_FILE, Kit
 from detval.data.dataset import GroundTruth
-from detval.data.keys import Key
 from detval.errors import InputError
-from detval.formats.documents import expecting, load_json
-from detval.formats.files import File
+from detval.io.documents import expecting, load_json
+from detval.io.files import File
+from detval.io.keys import Key
 from detval.runtime.arrays import Array, Bools, Indices
 from detval.runtime.output import PathLike
-from detval.stored import require_known_version
+from detval.stored.versions import require_known_version
 
 MANIFEST_FILE, TRUTH_FILE = "challenge.json", "ground_truth.npz"
 FILES = (MANIFEST_FILE, TRUTH_FILE, KIT_FILE)

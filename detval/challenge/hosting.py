@@ -12,9 +12,9 @@ from typing import Any
 
 from detval.challenge.folder import Challenge, read_member, split_name
 from detval.challenge.scoring import Score, score
+from detval.display.terminal import print_warnings
 from detval.errors import InputError
-from detval.formats.documents import load_json
-from detval.report.terminal import print_warnings
+from detval.io.documents import load_json
 from detval.runtime.output import write_text
 
 # It lies in the reference data, because EvalAI has one program for all phases and reference data for each.

@@ -14,8 +14,8 @@ from detval.challenge.kit import Kit, Limits
 from detval.challenge.problems import Problem, RefusedError, refusal
 from detval.errors import InputError, listing
 from detval.formats.devkit import result_files
-from detval.formats.files import File, Source, open_source
 from detval.formats.sniffing import JSON_SUFFIXES, PICKLE_SUFFIXES, box_files, kind_of
+from detval.io.files import File, Source, open_source
 from detval.runtime.output import PathLike
 
 _EXPECTED = "one JSON file, VOC result files (one for each class), or a zip of either"

@@ -11,15 +11,15 @@ import numpy as np
 
 from detval.data.catalog import Classes, Images
 from detval.data.dataset import GroundTruth
-from detval.data.origin import Origin
 from detval.data.shapes import Shapes
 from detval.engine.protocol import Protocol
 from detval.errors import InputError, quote
-from detval.formats.documents import expecting, load_json
-from detval.formats.files import open_file
 from detval.formats.reading import Reading
+from detval.io.documents import expecting, load_json, plain
+from detval.io.files import open_file
+from detval.io.origin import Origin
 from detval.runtime.output import PathLike
-from detval.stored import plain, require_known_version, versions
+from detval.stored.versions import require_known_version, versions
 
 KIT_FILE = "kit/kit.json"
 # The options of `evaluate` by which an organiser fixes how every submission is read.

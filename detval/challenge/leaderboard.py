@@ -11,10 +11,12 @@ from detval.analysis.standings import Standing, Standings
 from detval.challenge.folder import Challenge, split_name
 from detval.challenge.problems import Problem
 from detval.challenge.templating import filled
-from detval.report.sheet import Sheet, ShownAsSheets, printable, shown
-from detval.report.tables import describe
+from detval.display.result_tables import describe
+from detval.display.table import ShownAsTables, Table, printable, shown
+from detval.io.documents import plain
 from detval.runtime.arrays import Floats
-from detval.stored import StoredResult, plain, require_comparable, versions
+from detval.stored.result import StoredResult, require_comparable
+from detval.stored.versions import versions
 
 
 class Entry(NamedTuple):
@@ -23,7 +25,7 @@ class Entry(NamedTuple):
     samples: Floats  # That metric in each resample.
 
 
-class Leaderboard(ShownAsSheets):
+class Leaderboard(ShownAsTables):
     """`ranking` lists the scored submissions from the best down, `results` holds their numbers, and `refused`
     the problems of the others. It keeps nothing of the annotations, and no score of the other split."""
 
@@ -59,7 +61,7 @@ class Leaderboard(ShownAsSheets):
         ]
         return {heading: [row[column] for row in rows] for column, heading in enumerate(headings)}
 
-    def sheets(self) -> list[Sheet]:
+    def tables(self) -> list[Table]:
         headings = ["rank", "submission", self.metric, f"{self.bootstrap['confidence']:.0%} interval", "group"]
         rows = [[row.rank, row.name, row.value, row.interval, row.group] for row in self.ranking]
         note = (
@@ -70,8 +72,8 @@ class Leaderboard(ShownAsSheets):
         refusals = [
             [name, problem.heading, problem.examples[0]] for name, own in self.refused.items() for problem in own
         ]
-        refused = [Sheet("Refused", ["submission", "problems", "example"], refusals)] if refusals else []
-        return [Sheet(title, headings, rows, note if rows else "No submission has been scored."), *refused]
+        refused = [Table("Refused", ["submission", "problems", "example"], refusals)] if refusals else []
+        return [Table(title, headings, rows, note if rows else "No submission has been scored."), *refused]
 
     def to_dict(self) -> dict[str, Any]:
         """What `detval challenge rank --json` writes. Each entry of "results" is a stored result."""
@@ -92,7 +94,7 @@ class Leaderboard(ShownAsSheets):
 
     def html(self) -> str:
         """One page, with no script and nothing to fetch."""
-        ranking, *refused = self.sheets()
+        ranking, *refused = self.tables()
         ends = [end for row in self.ranking for end in (row.value, *row.interval) if math.isfinite(end)]
         low, high = min(ends, default=0.0), max(ends, default=1.0)
         rows = (
@@ -109,7 +111,7 @@ class Leaderboard(ShownAsSheets):
             headings="".join(f"<th>{_text(heading)}</th>" for heading in ranking.headings),
             rows="\n".join(rows),
             note=_text(ranking.note),
-            refused="".join(sheet.html() for sheet in refused),
+            refused="".join(table.html() for table in refused),
             version=versions()["detval_version"],
             fingerprint=self.fingerprint[:16],
         )

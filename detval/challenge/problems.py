@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from detval.display.table import printable
 from detval.errors import InputError
-from detval.report.sheet import printable
 
 EXAMPLES = 3
 _LONGEST_EXAMPLE = 500  # Names of files are the participant's, and may be of any length.

@@ -15,14 +15,15 @@ from detval.challenge.leaderboard import Entry, Leaderboard
 from detval.challenge.problems import Problem, RefusedError
 from detval.challenge.scoring import match_split, published
 from detval.challenge.validation import accept, with_threads
-from detval.comparison import natural_order
 from detval.engine.summary import headline_of, metrics_of
 from detval.errors import InputError, require_choice
-from detval.formats.documents import expecting, load_json
-from detval.formats.files import File
+from detval.io.documents import expecting, json_text, load_json, plain
+from detval.io.files import File
 from detval.runtime.output import PathLike, write_text
 from detval.runtime.progress import hidden, track
-from detval.stored import StoredResult, json_text, plain, versions
+from detval.stored.result import StoredResult
+from detval.stored.versions import versions
+from detval.workflows.compare import natural_order
 
 Outcome = Entry | list[Problem]
 

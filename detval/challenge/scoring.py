@@ -6,27 +6,27 @@ from detval.challenge.folder import Challenge, split_name
 from detval.challenge.intake import take_in
 from detval.challenge.validation import accept, with_threads
 from detval.data.dataset import Detections
+from detval.display.result_tables import describe
+from detval.display.table import ShownAsTables, Table
 from detval.engine.scorecard import Scorecard
 from detval.engine.scoring import match_inputs
 from detval.errors import InputError
-from detval.report.sheet import Sheet, ShownAsSheets
-from detval.report.tables import describe
 from detval.runtime.output import PathLike
 from detval.runtime.progress import hidden
 from detval.runtime.threads import thread_count
-from detval.stored import StoredResult
+from detval.stored.result import StoredResult
 
 
 @dataclass(frozen=True)
-class Score(StoredResult, ShownAsSheets):
+class Score(StoredResult, ShownAsTables):
     """A stored result on one split. It has no counts: those of objects tell of the annotations, and those of
     detections would let a submission that is built for it read out which images are public."""
 
-    def sheets(self) -> list[Sheet]:
+    def tables(self) -> list[Table]:
         note = f"Scored on the {self.extras['split']} images."
-        sheets = [Sheet(f"Protocol: {describe(self.protocol)}", ["metric", "value"], list(self.metrics.items()), note)]
+        tables = [Table(f"Protocol: {describe(self.protocol)}", ["metric", "value"], list(self.metrics.items()), note)]
         rows = [(name, row["AP"]) for name, row in self.per_class.items()]
-        return [Sheet("Classes", ["class", "AP"], rows), *sheets] if rows else sheets
+        return [Table("Classes", ["class", "AP"], rows), *tables] if rows else tables
 
 
 def score(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from detval.analysis.suspicions import cut_by_cap, duplicates, suspicions
+from detval.analysis.input_warnings import cut_by_cap, duplicates, input_warnings
 from detval.challenge.diagnosis import problems_of_reading, problems_of_records, read_records
 from detval.challenge.intake import Upload, require_within, take_in
 from detval.challenge.kit import Kit
@@ -15,8 +15,9 @@ from detval.engine.scorecard import Scorecard
 from detval.engine.scoring import match_inputs
 from detval.errors import InputError, plural
 from detval.formats.detections import join
+from detval.io.documents import plain
 from detval.runtime.output import PathLike
-from detval.stored import plain, versions
+from detval.stored.versions import versions
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def accept(upload: Upload, kit: Kit) -> Detections:
 def _warnings(rehearsal: Scorecard) -> tuple[str, ...]:
     inputs, images = rehearsal.inputs, len(rehearsal.scope.images)
     found = [*inputs.detections.warnings, *inputs.geometry.warnings]
-    found += [*suspicions(rehearsal), *duplicates(rehearsal), *cut_by_cap(rehearsal)]
+    found += [*input_warnings(rehearsal), *duplicates(rehearsal), *cut_by_cap(rehearsal)]
     silent = images - np.count_nonzero(np.bincount(inputs.detections.image))
     if 2 * silent >= images:
         found.append(f"{silent:,} of the kit's {plural(images, 'image')} have no detection.")

@@ -10,8 +10,8 @@ import numpy as np
 from detval.classification import ranking
 from detval.classification.result import ClassificationResult
 from detval.classification.samples import make_samples
+from detval.classification.table import read_labels
 from detval.errors import InputError, quote, require_choice
-from detval.formats.labels import read_labels
 from detval.runtime.output import PathLike
 from detval.runtime.threads import thread_count
 

@@ -10,12 +10,13 @@ from detval.analysis.confusion import ConfusionMatrix
 from detval.analysis.rows import Columns, class_rows
 from detval.classification import ranking
 from detval.classification.samples import Samples
-from detval.data.keys import Key, as_number
+from detval.display.table import ShownAsTables, Table
 from detval.engine.curves import Curve, f_beta, ratio
 from detval.errors import InputError, listing, plural, quote, require_choice
-from detval.report.sheet import Sheet, ShownAsSheets
+from detval.io.documents import plain
+from detval.io.keys import Key, as_number
 from detval.runtime.arrays import Array, Floats
-from detval.stored import plain, versions
+from detval.stored.versions import versions
 
 _ROWS_AT_ONCE = 1 << 12
 _UNDEFINED = {
@@ -43,7 +44,7 @@ class _ByClass(dict[Key, Any]):
         return self[other]
 
 
-class ClassificationResult(ShownAsSheets):
+class ClassificationResult(ShownAsTables):
     """Read `metrics`, `per_class` and `warnings`. Undefined values are NaN, and are left out of means."""
 
     def __init__(
@@ -216,9 +217,9 @@ class ClassificationResult(ShownAsSheets):
             versions() | settings | {"metrics": self.metrics, "per_class": self.per_class, "warnings": self.warnings}
         )
 
-    def sheets(self) -> list[Sheet]:
+    def tables(self) -> list[Table]:
         keys = list(next(iter(self.per_class.values())))
-        classes = Sheet(
+        classes = Table(
             "Classes", ["class", *keys], [[str(name), *row.values()] for name, row in self.per_class.items()]
         )
         rates = [key for key in keys if f"{key}_macro" in self.metrics]
@@ -228,8 +229,8 @@ class ClassificationResult(ShownAsSheets):
         note = f"Interpolation of AP: {self.interpolation}." if self.has_scores else ""
         return [
             classes,
-            Sheet("Means over classes", ["mean", *rates], means),
-            Sheet(title, ["metric", "value"], others, note),
+            Table("Means over classes", ["mean", *rates], means),
+            Table(title, ["metric", "value"], others, note),
         ]
 
     def __repr__(self) -> str:

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from detval.data.keys import Key, Keys, as_key, as_number, key_order
-from detval.data.origin import Origin
-from detval.data.references import folded
+from detval.classification.table import adds_up_to_one
+from detval.data.join.lookup import folded
 from detval.data.validation import first
 from detval.errors import InputError, listing, plural, quote
-from detval.formats.labels import adds_up_to_one
+from detval.io.keys import Key, Keys, as_key, as_number, key_order
+from detval.io.origin import Origin
+from detval.io.tensors import to_numpy
 from detval.runtime.arrays import Array, Bools
-from detval.tensors import to_numpy
 
 # The second of each pair is the positive class.
 _YES_AND_NO = ((0, 1), (-1, 1), ("false", "true"), ("no", "yes"), ("n", "y"), ("negative", "positive"), ("neg", "pos"))

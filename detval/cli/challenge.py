@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from detval.cli import REFUSED, options
+from detval.cli import options
+from detval.cli.main import REFUSED
 
 _GUESSABLE_SEED = 2**64
 
@@ -42,10 +43,10 @@ def command() -> None:
 def create(ground_truth: str, folder: str, **values: Any) -> None:
     """Make a challenge of the ground truth GT in a new FOLDER. Hand out only FOLDER/kit."""
     from detval import challenge
+    from detval.display.result_tables import describe
+    from detval.display.table import printable
+    from detval.display.terminal import print_warnings, progress
     from detval.errors import plural
-    from detval.report.sheet import printable
-    from detval.report.tables import describe
-    from detval.report.terminal import print_warnings, progress
 
     with progress():
         made = challenge.create(ground_truth, folder, **options.given(values))
@@ -66,7 +67,7 @@ def create(ground_truth: str, folder: str, **values: Any) -> None:
 def validate(kit: str, submission: str, **values: Any) -> None:
     """Check a SUBMISSION against a challenge's KIT. Exit with 2 if scoring would refuse it."""
     from detval import challenge
-    from detval.stored import json_text
+    from detval.io.documents import json_text
 
     outputs = options.Outputs(values, [*_challenge_files(kit), submission])
     report = challenge.validate(kit, submission, **values)
@@ -86,7 +87,7 @@ def validate(kit: str, submission: str, **values: Any) -> None:
 def score(folder: str, submission: str, **values: Any) -> None:
     """Score a SUBMISSION: JSON, VOC result files or a zip of either."""
     from detval import challenge
-    from detval.stored import json_text
+    from detval.io.documents import json_text
 
     outputs = options.Outputs(values, [*_challenge_files(folder), submission])
     result = challenge.score(folder, submission, **values)
@@ -111,9 +112,9 @@ def rank(folder: str, submissions: str, **values: Any) -> None:
     """Rank each file or folder in SUBMISSIONS. Those that were scored before are not scored again."""
     from detval import challenge
     from detval.challenge.ranking import submissions_in
-    from detval.report.sheet import csv_text
-    from detval.report.terminal import progress
-    from detval.stored import json_text
+    from detval.display.table import csv_text
+    from detval.display.terminal import progress
+    from detval.io.documents import json_text
 
     outputs = options.Outputs(values, [*_challenge_files(folder), *map(str, submissions_in(submissions).values())])
     with progress():
@@ -132,7 +133,7 @@ def rank(folder: str, submissions: str, **values: Any) -> None:
 def export(folder: str, destination: str, **values: Any) -> None:
     """Write scoring programs for Codabench, CodaLab and EvalAI into a new folder, DESTINATION."""
     from detval import challenge
-    from detval.report.sheet import printable
+    from detval.display.table import printable
 
     for path in challenge.export(folder, destination, **values):
         click.echo(printable(str(path)))

@@ -28,19 +28,19 @@ from detval.options import INTERPOLATIONS
 def command(file: str, normalise: str | None, top_k: tuple[int, ...], **values: Any) -> None:
     """Score a classifier from a table of true labels, with predicted labels or scores."""
     from detval.classification import classify_file
-    from detval.report.sheet import csv_text, sheets_text
-    from detval.report.tables import confusion_sheet
-    from detval.report.terminal import progress
-    from detval.stored import json_text
+    from detval.display.result_tables import confusion_table
+    from detval.display.table import csv_text, tables_text
+    from detval.display.terminal import progress
+    from detval.io.documents import json_text
 
     report = values["report_path"]
     outputs = options.Outputs(values, [file])
     with progress():
         result = classify_file(file, top_k=top_k or None, **options.given(values))
-    sheets, extras = result.sheets(), {}
+    tables, extras = result.tables(), {}
     if result.task != "multi-label":
         matrix = result.confusion_matrix()
-        sheets.insert(0, confusion_sheet(matrix, by=normalise))
+        tables.insert(0, confusion_table(matrix, by=normalise))
         extras["confusion"] = matrix.to_dict(normalise)
     outputs.write("json", lambda: json_text(result.to_dict() | extras))
     outputs.write("csv", lambda: csv_text(result.class_table()))
@@ -49,4 +49,4 @@ def command(file: str, normalise: str | None, top_k: tuple[int, ...], **values: 
         from detval.reporting import write_classification_report
 
         write_classification_report(result, report)
-    outputs.show(lambda: sheets_text(sheets), result.warnings)
+    outputs.show(lambda: tables_text(tables), result.warnings)

@@ -28,10 +28,10 @@ def command(
     ground_truth: str, checkpoints: tuple[str, ...], margin: float | None, significant: bool, **values: Any
 ) -> None:
     """Rank the checkpoints DT... and say which differences are real."""
-    from detval.comparison import compare
-    from detval.report.sheet import csv_text, printable
-    from detval.report.terminal import progress
-    from detval.stored import json_text
+    from detval.display.table import csv_text, printable
+    from detval.display.terminal import progress
+    from detval.io.documents import json_text
+    from detval.workflows.compare import compare
 
     outputs = options.Outputs(values, [ground_truth, *checkpoints])
     if margin is None and significant:
@@ -45,7 +45,7 @@ def command(
 
     outputs.write("json", lambda: json_text(comparison.to_dict() | gate))
     outputs.write("csv", lambda: csv_text(comparison.table()))
-    outputs.write("markdown", lambda: "\n".join(sheet.markdown() for sheet in comparison.sheets()))
+    outputs.write("markdown", lambda: "\n".join(table.markdown() for table in comparison.tables()))
     outputs.plot(comparison)
     outputs.show(lambda: str(comparison), comparison.warnings)
     for name in failed:

@@ -23,8 +23,8 @@ def command(source: str, output: str, **values: Any) -> None:
     OUTPUT is a file for COCO, and otherwise a new or empty folder. Warnings count what the format cannot hold.
     """
     from detval.conversion import convert
-    from detval.report.sheet import printable
-    from detval.report.terminal import print_warnings, progress
+    from detval.display.table import printable
+    from detval.display.terminal import print_warnings, progress
 
     with progress():
         conversion = convert(source, output, **options.given(values))

@@ -10,7 +10,7 @@ from detval.cli import options
 from detval.errors import InputError
 
 if TYPE_CHECKING:
-    from detval.report.sheet import Sheet
+    from detval.display.table import Table
     from detval.result import Result
 
 _TARGETS = {"target_precision": "precision", "target_recall": "recall", "fp_per_image": "fp_per_image"}
@@ -45,9 +45,9 @@ def command(ground_truth: str, detections: tuple[str, ...], **values: Any) -> No
     Each is a file, folder or archive, whose format is recognised from its content. Several DT are shards of one
     set of detections; to rank checkpoints, use compare.
     """
-    from detval.report.sheet import csv_text, sheets_text
-    from detval.report.terminal import progress
-    from detval.stored import json_text
+    from detval.display.table import csv_text, tables_text
+    from detval.display.terminal import progress
+    from detval.io.documents import json_text
 
     outputs = options.Outputs(values, [ground_truth, *detections])
     points = options.given({name: values.pop(name) for name in _POINT_OPTIONS})
@@ -60,12 +60,12 @@ def command(ground_truth: str, detections: tuple[str, ...], **values: Any) -> No
     with progress():
         result = _evaluate(ground_truth, detections, options.given(values))
         intervals = None if resamples is None else result.bootstrap(resamples, **resampling)
-        sheets, extras = _operating_points(result, points, beta, iou)
+        tables, extras = _operating_points(result, points, beta, iou)
         if wants_confusion:
-            from detval.report.tables import confusion_sheet
+            from detval.display.result_tables import confusion_table
 
             matrix = result.confusion_matrix(score_threshold, iou=iou)
-            sheets.append(confusion_sheet(matrix))
+            tables.append(confusion_table(matrix))
             extras["confusion"] = matrix.to_dict()
 
     outputs.write("json", lambda: json_text(result.stored(intervals, **extras).to_dict()))
@@ -75,7 +75,7 @@ def command(ground_truth: str, detections: tuple[str, ...], **values: Any) -> No
     outputs.write("images_csv", lambda: csv_text(result.image_table(score_threshold, iou=iou)))
     outputs.write("curves_csv", lambda: csv_text(result.curve_table(iou=iou)))
     outputs.plot(result, iou)
-    outputs.show(lambda: sheets_text([*result.sheets(intervals), *sheets]), result.warnings_with(intervals))
+    outputs.show(lambda: tables_text([*result.tables(intervals), *tables]), result.warnings_with(intervals))
 
 
 def _evaluate(ground_truth: str, detections: tuple[str, ...], settings: dict[str, Any]) -> "Result":
@@ -88,11 +88,11 @@ def _evaluate(ground_truth: str, detections: tuple[str, ...], settings: dict[str
 
 def _operating_points(
     result: "Result", wanted: dict[str, Any], beta: float, iou: float | None
-) -> tuple[list["Sheet"], dict[str, Any]]:
-    """A sheet for each kind of point that was asked for, and the same for the JSON."""
-    sheets, documents = [], {}
+) -> tuple[list["Table"], dict[str, Any]]:
+    """A table for each kind of point that was asked for, and the same for the JSON."""
+    tables, documents = [], {}
     for option, value in wanted.items():
-        from detval.report.tables import ALL_CLASSES, operating_sheet
+        from detval.display.result_tables import ALL_CLASSES, operating_table
 
         if option == "score_threshold":
             target, overall = {option: value}, result.at_threshold(value, iou=iou, beta=beta)
@@ -101,6 +101,6 @@ def _operating_points(
             overall = result.operating_point(iou=iou, beta=beta, **target)
         per_class = result.operating_points(iou=iou, beta=beta, **target)
         title = f"Best F{beta:g}" if option == "best_f" else f"At {option.replace('_', ' ')} {value:g}"
-        sheets.append(operating_sheet(title, {**per_class, ALL_CLASSES: overall}, beta))
+        tables.append(operating_table(title, {**per_class, ALL_CLASSES: overall}, beta))
         documents[option] = {"overall": asdict(overall), "per_class": {k: asdict(p) for k, p in per_class.items()}}
-    return sheets, {"operating_points": documents} if documents else {}
+    return tables, {"operating_points": documents} if documents else {}

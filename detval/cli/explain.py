@@ -19,9 +19,9 @@ from detval.options import PROTOCOLS
 @options.plots
 def command(ground_truth: str, detections: str, **values: Any) -> None:
     """Say where AP is lost, why it is near zero, and why other tools disagree."""
-    from detval.explanation import explain
-    from detval.report.terminal import progress
-    from detval.stored import json_text
+    from detval.display.terminal import progress
+    from detval.io.documents import json_text
+    from detval.workflows.explain import explain
 
     outputs = options.Outputs(values, [ground_truth, detections])
     with progress():

@@ -34,7 +34,7 @@ def list_or_file(context: click.Context, parameter: click.Parameter, value: str 
         return None
     if not os.path.isfile(value):
         return [item.strip() for item in value.split(",") if item.strip()]
-    from detval.formats.files import open_file
+    from detval.io.files import open_file
 
     return [line.strip() for line in open_file(value).text().splitlines() if line.strip()]
 
@@ -149,7 +149,7 @@ class Outputs:
 
     def show(self, text: Callable[[], str], warnings: Iterable[str] = ()) -> None:
         """Print the tables, unless standard output is taken, and then the warnings, where they are seen."""
-        from detval.report.terminal import print_warnings
+        from detval.display.terminal import print_warnings
 
         if not self._takes_stdout:
             click.echo(text(), nl=False)

@@ -56,8 +56,8 @@ def command(ground_truth: str, checkpoints: tuple[str, ...], **values: Any) -> N
 
     The results are for `detval eval` and `detval compare`. This needs the torch extra.
     """
+    from detval.display.terminal import print_warnings, progress
     from detval.prediction import predict
-    from detval.report.terminal import print_warnings, progress
 
     with progress():
         predictions = predict(ground_truth, checkpoints, **options.given(values))

@@ -26,7 +26,7 @@ def command(ground_truth: str, detections: tuple[str, ...], **values: Any) -> No
     With --images it also shows the worst images and the likeliest labelling mistakes. Given only one file, it
     reports on that as a classifier's table.
     """
-    from detval.report.terminal import progress
+    from detval.display.terminal import progress
     from detval.reporting import make_report
 
     outputs = options.Outputs(values, [ground_truth, *detections])

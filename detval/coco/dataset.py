@@ -14,7 +14,7 @@ from pycocotools.coco import COCO as Reference  # noqa: N811
 from detval.coco.edits import AsLoaded
 from detval.coco.pending import Pending, quietly
 from detval.errors import InputError, listing
-from detval.formats.rows import from_array
+from detval.formats.array import from_array
 from detval.runtime.threads import thread_count
 
 _WITH_ANNOTATIONS = ("dataset", "anns", "imgToAnns", "catToImgs")

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from detval.coco.edits import AsLoaded
-from detval.data.ragged import Ragged
 from detval.data.records import Records
-from detval.formats import coco
-from detval.formats.files import File
-from detval.formats.scanner.document import scan_document
+from detval.formats.coco import reader as coco
+from detval.formats.coco.scanner.document import scan_document
+from detval.io.files import File
 from detval.runtime.arrays import Bytes
 from detval.runtime.memory import collector_paused
+from detval.runtime.ragged import Ragged
 from detval.runtime.sorting import group_rows
 from detval.runtime.threads import even_spans, run_tasks, thread_count
 

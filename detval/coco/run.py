@@ -19,7 +19,7 @@ from detval.engine.outcomes import Outcomes
 from detval.engine.protocol import MAX_AREA_RANGES, MAX_CAPS, MAX_THRESHOLDS, Protocol, make_protocol
 from detval.engine.scoring import match_inputs
 from detval.errors import listing
-from detval.formats import coco as coco_format
+from detval.formats.coco import reader as coco_format
 from detval.runtime.arrays import Array, Indices
 from detval.runtime.threads import thread_count
 

@@ -8,27 +8,27 @@ from typing import Any
 import numpy as np
 
 from detval.conversion.export import Export
-from detval.conversion.losses import LEFT_OUT, Fate
+from detval.conversion.losses import LEFT_OUT, Loss
 from detval.conversion.names import coco_ids
 from detval.conversion.writing import json_list, numbers, split
 from detval.data.boxes import as_sizes
 from detval.data.dataset import Detections, Flag, GroundTruth
-from detval.data.keys import Key
 from detval.data.masks import ABSENT, MALFORMED, PACKED, POLYGONS, Masks
-from detval.data.ragged import Ragged
 from detval.data.shapes import Shapes
 from detval.data.validation import first
 from detval.errors import quote
 from detval.geometry.base import stated_or
+from detval.io.documents import plain
+from detval.io.keys import Key
 from detval.runtime.arrays import Array, Floats
 from detval.runtime.progress import track
-from detval.stored import plain
+from detval.runtime.ragged import Ragged
 
 _BATCH = 20_000
 _EXTRA = "kept in the field '{}', which detval reads and pycocotools does not"
 
 
-def write(export: Export, path: Path) -> tuple[int, dict[str, Fate]]:
+def write(export: Export, path: Path) -> tuple[int, dict[str, Loss]]:
     """Returns the number of rows written, and what became of all that the format cannot hold."""
     export = export.in_pixels()
     truth, side = export.truth, export.side
@@ -41,30 +41,30 @@ def write(export: Export, path: Path) -> tuple[int, dict[str, Fate]]:
     }
     if isinstance(side, GroundTruth) or _needs_boxes(side.shapes):
         columns["bbox"] = as_sizes(export.extents.boxes, export.extents.corners)
-    fates = {
-        "difficult": Fate(_EXTRA.format("difficult")),
-        "oriented_boxes": Fate(_EXTRA.format("obb")),
-        "unknown_classes": Fate("left out, for the ground truth has no id for their classes"),
+    lost = {
+        "difficult": Loss(_EXTRA.format("difficult")),
+        "oriented_boxes": Loss(_EXTRA.format("obb")),
+        "unknown_classes": Loss("left out, for the ground truth has no id for their classes"),
     }
     for kind, ids, own in (("image_ids", image_ids, truth.images.ids), ("class_ids", class_ids, truth.classes.ids)):
         if ids != own:
-            fates[kind] = Fate("numbered anew, for they mix numbers and text")
+            lost[kind] = Loss("numbered anew, for they mix numbers and text")
     if truth.protocol != "lvis":
-        fates["image_labels"] = Fate(LEFT_OUT)
+        lost["image_labels"] = Loss(LEFT_OUT)
     if isinstance(side, Detections):
         head, tail = "", "\n"
         columns["score"] = side.score
     else:
         head, tail = json.dumps(_catalog(export, image_ids, class_ids))[:-1] + ',\n"annotations": ', "}\n"
         if (row_ids := _annotation_ids(side)) is not side.origin.ids:
-            fates["annotation_ids"] = Fate("numbered anew, for pycocotools needs distinct whole numbers above 0")
+            lost["annotation_ids"] = Loss("numbered anew, for pycocotools needs distinct whole numbers above 0")
         columns = {"id": row_ids, **columns, "area": _areas(export, columns["bbox"]), **_flag_columns(side)}
     rows = np.flatnonzero(export.is_numbered)
     with path.open("w", encoding="ascii") as stream:
         stream.write(head)
         stream.writelines(json_list(_records(columns, side.shapes, rows)))
         stream.write(tail)
-    return len(rows), fates
+    return len(rows), lost
 
 
 def _require_writable(side: GroundTruth | Detections) -> None:

@@ -8,9 +8,9 @@ import numpy as np
 from detval.conversion.names import file_names, stems
 from detval.data.catalog import Classes
 from detval.data.dataset import CheckedCells, Detections, GroundTruth
-from detval.data.joining import SIZES_ADVICE
+from detval.data.join.detections import SIZES_ADVICE
+from detval.data.join.lookup import classes_by_name
 from detval.data.masks import ABSENT, POLYGONS
-from detval.data.references import classes_by_name
 from detval.data.validation import first
 from detval.errors import InputError, listing, quote
 from detval.geometry.base import Extents

@@ -7,9 +7,9 @@ import numpy as np
 from detval.conversion.export import Export
 from detval.data.boxes import as_sizes
 from detval.data.dataset import Detections, Flag
-from detval.data.keys import as_number
-from detval.data.references import stem_of
+from detval.data.join.lookup import stem_of
 from detval.errors import plural
+from detval.io.keys import as_number
 
 LEFT_OUT = "left out"
 BOXED = "written as the upright box alone"
@@ -39,20 +39,20 @@ _PROTOCOLS = {"coco": ("coco", "lvis"), "voc": ("voc12",), "yolo": ("coco",)}  #
 _KNOWN_IMAGE_FIELDS = {"id", "file_name", "width", "height", "neg_category_ids", "not_exhaustive_category_ids"}
 
 
-class Fate(NamedTuple):
+class Loss(NamedTuple):
     """What a writer did with one kind of thing."""
 
     text: str
     amount: int | None = None  # None: all that the source has.
 
 
-def describe(export: Export, to: str, fates: dict[str, Fate]) -> tuple[dict[str, int], list[str]]:
+def describe(export: Export, to: str, lost: dict[str, Loss]) -> tuple[dict[str, int], list[str]]:
     """The counts by kind, and a warning for each."""
     present = _inventory(export)
-    counts = {kind: present.get(kind, 0) if fate.amount is None else fate.amount for kind, fate in fates.items()}
+    counts = {kind: present.get(kind, 0) if loss.amount is None else loss.amount for kind, loss in lost.items()}
     losses = {kind: int(count) for kind, count in counts.items() if count}
     notes = [
-        f"{to.upper()} cannot hold {plural(count, _NOUNS[kind])}: {fates[kind].text}." for kind, count in losses.items()
+        f"{to.upper()} cannot hold {plural(count, _NOUNS[kind])}: {lost[kind].text}." for kind, count in losses.items()
     ]
     if export.outside:
         notes.append(f"Left out {plural(export.outside, export.noun)} on images outside the image set.")
@@ -90,11 +90,11 @@ def _inventory(export: Export) -> dict[str, int]:
     }
 
 
-def of_plain_boxes() -> dict[str, Fate]:
-    """The fates that VOC and YOLO share."""
+def of_plain_boxes() -> dict[str, Loss]:
+    """The losses that VOC and YOLO share."""
     dropped = ("areas", "annotation_ids", "image_labels", "frequencies", "image_fields")
     return {
-        **dict.fromkeys(("masks", "keypoints", "oriented_boxes"), Fate(BOXED)),
-        **dict.fromkeys(dropped, Fate(LEFT_OUT)),
-        "image_ids": Fate("images go by their file names"),
+        **dict.fromkeys(("masks", "keypoints", "oriented_boxes"), Loss(BOXED)),
+        **dict.fromkeys(dropped, Loss(LEFT_OUT)),
+        "image_ids": Loss("images go by their file names"),
     }

@@ -8,9 +8,9 @@ from itertools import takewhile
 
 from detval.data.catalog import Naming
 from detval.data.dataset import GroundTruth
-from detval.data.keys import Key, as_number
-from detval.data.references import path_parts, without_suffix
+from detval.data.join.lookup import path_parts, without_suffix
 from detval.errors import InputError, quote
+from detval.io.keys import Key, as_number
 
 # Not allowed in XML, or the end of a line.
 UNWRITABLE = re.compile("[\x00-\x1f\x85\u2028\u2029\ud800-\udfff\ufffe\uffff]")

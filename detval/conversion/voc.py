@@ -7,7 +7,7 @@ from xml.sax.saxutils import escape
 import numpy as np
 
 from detval.conversion.export import Export
-from detval.conversion.losses import LEFT_OUT, Fate, of_plain_boxes
+from detval.conversion.losses import LEFT_OUT, Loss, of_plain_boxes
 from detval.conversion.names import UNWRITABLE, file_identity, require_distinct, require_file_name
 from detval.conversion.writing import create, groups, numbers
 from detval.data.boxes import as_corners
@@ -27,7 +27,7 @@ _OBJECT = """\
 """
 
 
-def write(export: Export, folder: Path) -> tuple[int, dict[str, Fate]]:
+def write(export: Export, folder: Path) -> tuple[int, dict[str, Loss]]:
     """Returns the number of rows written, and what became of all that the format cannot hold."""
     export = export.in_pixels()
     boxes = as_corners(export.extents.boxes, export.extents.corners)
@@ -39,10 +39,10 @@ def write(export: Export, folder: Path) -> tuple[int, dict[str, Fate]]:
         _write_annotations(export, boxes, folder)
         create(folder / f"ImageSets/Main/{set_name}.txt", "".join(f"{stem}\n" for stem in export.stems.values()))
     return len(export.side), of_plain_boxes() | {
-        **dict.fromkeys(("crowds", "ignored"), Fate("marked difficult")),
-        "class_ids": Fate("classes go by their names"),
-        "empty_classes": Fate(LEFT_OUT),
-        "spaced_names": Fate(
+        **dict.fromkeys(("crowds", "ignored"), Loss("marked difficult")),
+        "class_ids": Loss("classes go by their names"),
+        "empty_classes": Loss(LEFT_OUT),
+        "spaced_names": Loss(
             "written all the same, though the devkit splits its lists at spaces",
             sum(" " in stem for stem in export.stems.values()),
         ),

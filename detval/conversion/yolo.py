@@ -7,22 +7,22 @@ import numpy as np
 import yaml
 
 from detval.conversion.export import Export
-from detval.conversion.losses import LEFT_OUT, Fate, of_plain_boxes
+from detval.conversion.losses import LEFT_OUT, Loss, of_plain_boxes
 from detval.conversion.names import require_distinct
 from detval.conversion.writing import create, groups, numbers, split
 from detval.data.boxes import as_sizes, rectangles
 from detval.data.dataset import Detections, Flag
 from detval.data.masks import POLYGONS
-from detval.data.ragged import Ragged
 from detval.data.validation import first
 from detval.errors import InputError, plural, quote
-from detval.formats.files import File
 from detval.formats.names import is_names_file
 from detval.formats.sizes import SIZES_FILE
+from detval.io.files import File
 from detval.runtime.arrays import Floats
+from detval.runtime.ragged import Ragged
 
 
-def write(export: Export, folder: Path) -> tuple[int, dict[str, Fate]]:
+def write(export: Export, folder: Path) -> tuple[int, dict[str, Loss]]:
     """Returns the number of rows written, and what became of all that the format cannot hold."""
     truth, side = export.truth, export.side
     require_distinct(truth.classes.names, truth.classes.names, "classes", str.strip)
@@ -30,7 +30,7 @@ def write(export: Export, folder: Path) -> tuple[int, dict[str, Fate]]:
     sizes = np.ones((len(side), 2)) if truth.normalised else export.sizes("YOLO's coordinates are fractions")
     boxes = as_sizes(export.extents.boxes, export.extents.corners)
     centred = np.hstack([boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]]) / np.tile(sizes, 2)
-    shapes, fates = _shapes(export, centred, sizes)
+    shapes, lost = _shapes(export, centred, sizes)
     is_written = export.is_numbered & (export.flags & np.uint8(Flag.CROWD) == 0)
 
     labels = folder if isinstance(side, Detections) else folder / "labels"
@@ -45,13 +45,13 @@ def write(export: Export, folder: Path) -> tuple[int, dict[str, Fate]]:
     _write_description(export, dict(zip(indexes, truth.classes.names, strict=True)), shapes, folder)
 
     is_outside = is_written & ((centred < 0) | (centred > 1)).any(axis=1) & (export.noun == "object")
-    return int(is_written.sum()), of_plain_boxes() | fates | {
-        "crowds": Fate(LEFT_OUT),
-        **dict.fromkeys(("difficult", "ignored"), Fate("those objects count like any other")),
-        "class_ids": Fate("numbered from 0, as data.yaml lists them", 0 if indexes == truth.classes.ids else None),
-        "image_sizes": Fate(f"saved in {SIZES_FILE}, which detval reads"),
-        "unknown_classes": Fate("left out, for the ground truth has no number for their classes"),
-        "outside_image": Fate("written with numbers outside 0 to 1, which trainers reject", int(is_outside.sum())),
+    return int(is_written.sum()), of_plain_boxes() | lost | {
+        "crowds": Loss(LEFT_OUT),
+        **dict.fromkeys(("difficult", "ignored"), Loss("those objects count like any other")),
+        "class_ids": Loss("numbered from 0, as data.yaml lists them", 0 if indexes == truth.classes.ids else None),
+        "image_sizes": Loss(f"saved in {SIZES_FILE}, which detval reads"),
+        "unknown_classes": Loss("left out, for the ground truth has no number for their classes"),
+        "outside_image": Loss("written with numbers outside 0 to 1, which trainers reject", int(is_outside.sum())),
     }
 
 
@@ -59,13 +59,13 @@ def _texts(shapes: Ragged) -> list[str]:
     return list(map(" ".join, split(list(map(repr, shapes.values.tolist())), shapes.offsets)))
 
 
-def _shapes(export: Export, centred: Floats, sizes: Floats) -> tuple[Ragged, dict[str, Fate]]:
-    """Each row's numbers between its class and its score, and the fate of the form that they stand for."""
+def _shapes(export: Export, centred: Floats, sizes: Floats) -> tuple[Ragged, dict[str, Loss]]:
+    """Each row's numbers between its class and its score, and the loss of the form that they stand for."""
     if export.iou_type == "bbox" or not len(centred):
         return Ragged.of_table(centred), {}
     if export.iou_type == "keypoints":
         points = _points(export) / np.column_stack([sizes, np.ones(len(sizes))])[:, None]
-        return Ragged.of_table(np.hstack([centred, points.reshape(len(points), -1)])), {"keypoints": Fate(LEFT_OUT, 0)}
+        return Ragged.of_table(np.hstack([centred, points.reshape(len(points), -1)])), {"keypoints": Loss(LEFT_OUT, 0)}
     shapes = export.side.shapes
     quads = rectangles(export.extents.boxes, export.extents.corners)
     if shapes.quads is not None:
@@ -84,11 +84,11 @@ def _shapes(export: Export, centred: Floats, sizes: Floats) -> tuple[Ragged, dic
         outlines = both.take(np.where(is_traced, len(quads) + masks.parts[:-1], np.arange(len(quads))))
     fractions = outlines.values.reshape(-1, 2) / np.repeat(sizes, outlines.lengths // 2, axis=0)
     return Ragged(fractions.ravel(), outlines.offsets), {
-        "masks": Fate(
+        "masks": Loss(
             "a row is one polygon, so these are written as their boxes' corners",
             int((export.has("masks") & ~is_traced).sum()),
         ),
-        "oriented_boxes": Fate("their masks are written instead", int((export.has("quads") & is_traced).sum())),
+        "oriented_boxes": Loss("their masks are written instead", int((export.has("quads") & is_traced).sum())),
     }
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from detval.data.catalog import Classes, Images
 from detval.data.dataset import CheckedCells, Flag, GroundTruth
-from detval.data.keys import Key, Keys, key_order
+from detval.data.join.lookup import classes_by_id, classes_by_name, composed, first_that_fits, folded, images_by_id
 from detval.data.records import Records
-from detval.data.references import classes_by_id, classes_by_name, composed, first_that_fits, folded, images_by_id
 from detval.data.validation import first, valid_areas, valid_keys, valid_shapes
 from detval.errors import InputError, listing, plural, quote
+from detval.io.keys import Key, Keys, key_order
 from detval.options import split_box_format
 from detval.runtime.arrays import Bytes, Indices
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from detval.data.ragged import Ragged
 from detval.options import split_box_format
 from detval.runtime.arrays import Floats
+from detval.runtime.ragged import Ragged
 
 FIELD_NAMES = {
     "xyxy": ("xmin", "ymin", "xmax", "ymax"),

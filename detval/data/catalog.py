@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from detval.data.keys import Key
+from detval.io.keys import Key
 from detval.runtime.arrays import Floats
 
 # How a file refers to images or classes: by ids of its own, by position in a list that starts at 0, or by name.

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from detval.data.catalog import Classes, Images, Naming
-from detval.data.origin import Origin
 from detval.data.shapes import Shapes
+from detval.io.origin import Origin
 from detval.runtime.arrays import Array, Bools, Bytes, Floats, Indices
 
 

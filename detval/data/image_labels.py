@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from detval.data.catalog import Classes, Images
-from detval.data.keys import Key, Keys
-from detval.data.ragged import Ragged, offsets_of
+from detval.data.join.lookup import classes_by_id, classes_by_name, first_that_fits, images_by_id, images_by_name
 from detval.data.records import Records
-from detval.data.references import classes_by_id, classes_by_name, first_that_fits, images_by_id, images_by_name
 from detval.errors import InputError, listing
+from detval.io.keys import Key, Keys
+from detval.runtime.ragged import Ragged, offsets_of
 
 ImageLabel = tuple[Key, Key, bool]  # image, class, whether it is present
 Ancestors = Mapping[Key, frozenset[Key]]

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detval.data.ragged import Ragged, offsets_of, spans_of
 from detval.runtime.arrays import Array, Bytes, Floats, Longs
+from detval.runtime.ragged import Ragged, offsets_of, spans_of
 
 ABSENT, POLYGONS, RUNS, PACKED, MALFORMED = range(5)
 MAX_PIXELS = 2**32 - 1  # What COCO's run lengths can count.

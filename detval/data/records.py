@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field, replace
 
 from detval.data.catalog import Classes, Images, Naming
-from detval.data.keys import Key, Keys
 from detval.data.masks import Masks
-from detval.data.origin import Origin
-from detval.data.ragged import Ragged
+from detval.io.keys import Key, Keys
+from detval.io.origin import Origin
 from detval.runtime.arrays import Floats, Indices
+from detval.runtime.ragged import Ragged
 
 
 @dataclass(eq=False)

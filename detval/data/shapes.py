@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from detval.data.masks import POLYGONS, Masks
-from detval.data.ragged import Ragged
 from detval.runtime.arrays import Array, Floats
+from detval.runtime.ragged import Ragged
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from detval.data.boxes import FIELD_NAMES, has_corners, standard_boxes, turned_corners
-from detval.data.keys import Key, Keys, as_key
-from detval.data.origin import Origin
-from detval.data.ragged import Ragged
 from detval.data.records import Records
 from detval.data.shapes import Shapes
 from detval.errors import InputError, plural, quote
+from detval.io.keys import Key, Keys, as_key
+from detval.io.origin import Origin
 from detval.options import split_box_format
 from detval.runtime.arrays import Bools, Floats
 from detval.runtime.jit import kernel
+from detval.runtime.ragged import Ragged
 
 MAX_ROWS = 2**31 - 1
 MAX_COORDINATE = 1e100  # Areas of such boxes are still finite.

@@ -1,7 +1,7 @@
 """Picks the geometry that a protocol asks for. Each is imported only when it is used."""
 
 from detval.data.dataset import Detections, GroundTruth
-from detval.data.joining import SIZES_ADVICE
+from detval.data.join.detections import SIZES_ADVICE
 from detval.engine.protocol import Protocol
 from detval.errors import InputError
 from detval.geometry.base import Geometry

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detval.data.keys import HASH_MULTIPLIER
+from detval.io.keys import HASH_MULTIPLIER
 from detval.runtime.arrays import Floats, Indices, Longs
 from detval.runtime.jit import kernel, signed, step, unsigned
 from detval.runtime.sorting import Groups

@@ -9,9 +9,9 @@ import numpy as np
 
 from detval.data.catalog import Classes, Images
 from detval.data.dataset import Detections, GroundTruth
-from detval.data.keys import Key
-from detval.data.references import find_classes, find_images
+from detval.data.join.lookup import find_classes, find_images
 from detval.engine.protocol import Protocol
+from detval.io.keys import Key
 from detval.runtime.arrays import Bools, Indices
 
 POOLED_CLASS = "object"

@@ -8,9 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from detval.data.dataset import Detections, GroundTruth
-from detval.data.keys import Key
-from detval.data.ragged import Ragged
-from detval.data.references import find_classes
+from detval.data.join.lookup import find_classes
 from detval.engine.accumulation import Accumulator, Tally, View
 from detval.engine.curves import Curve, ultralytics_operating_point
 from detval.engine.interpolation import INTERPOLATIONS, Interpolation
@@ -21,7 +19,9 @@ from detval.engine.scope import Scope
 from detval.engine.summary import Metric, Summary, headline_of, metrics_of, views_of
 from detval.errors import InputError, require_choice
 from detval.geometry.base import Geometry
+from detval.io.keys import Key
 from detval.runtime.arrays import Array, Floats, Indices
+from detval.runtime.ragged import Ragged
 from detval.runtime.sorting import Groups, sort_by_score
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from detval.data.dataset import Detections, GroundTruth
-from detval.data.keys import Key
 from detval.engine.geometry import make_geometry
 from detval.engine.matching import match
 from detval.engine.outcomes import Outcomes
 from detval.engine.protocol import Protocol
 from detval.engine.scope import Scope, make_scope
 from detval.engine.scorecard import Inputs
+from detval.io.keys import Key
 
 
 def match_inputs(

@@ -3,10 +3,10 @@
 import numpy as np
 
 from detval.data.boxes import as_sizes, has_corners, standard_boxes
-from detval.data.ragged import Ragged, offsets_of
 from detval.data.records import Records
 from detval.options import split_box_format
 from detval.runtime.arrays import Floats
+from detval.runtime.ragged import Ragged, offsets_of
 
 ANGLE_NAMES = ("angle", "theta", "rotation")
 

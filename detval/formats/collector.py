@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from detval.data.catalog import Classes, Images
-from detval.data.keys import Key, Keys, as_key
 from detval.data.masks import MAX_PIXELS, Masks, run_lengths
-from detval.data.origin import Origin
-from detval.data.ragged import Ragged, offsets_of
 from detval.data.records import Records
 from detval.errors import InputError, listing, plural, quote
-from detval.formats.values import as_float, as_floats
+from detval.io.keys import Key, Keys, as_key
+from detval.io.origin import Origin
+from detval.io.values import as_float, as_floats
 from detval.runtime.arrays import Array
+from detval.runtime.ragged import Ragged, offsets_of
 
 MAX_PATCH_PIXELS = 1 << 26  # Of a mask that has to be drawn in order to be read.
 _NO_BOX = (None,) * 4

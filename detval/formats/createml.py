@@ -5,8 +5,8 @@ from typing import Any
 
 from detval.data.records import Records
 from detval.formats.collector import Collector
-from detval.formats.documents import expecting
-from detval.formats.values import as_float
+from detval.io.documents import expecting
+from detval.io.values import as_float
 
 
 def is_createml(document: Any) -> bool:

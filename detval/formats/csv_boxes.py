@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from detval.data.catalog import Images
-from detval.data.keys import Keys
-from detval.data.ragged import Ragged
 from detval.data.records import Records
 from detval.errors import InputError, quote
 from detval.formats.angles import ANGLE_NAMES, turn_boxes
 from detval.formats.csv_keys import CLASS_IDS, CLASS_NAMES, IMAGE_IDS, IMAGE_NAMES, name_each, name_rows
-from detval.formats.files import File
-from detval.formats.table import Table, read_table
-from detval.formats.values import are_fractions, as_floats
+from detval.io.files import File
+from detval.io.keys import Keys
+from detval.io.tables import Spreadsheet, read_table
+from detval.io.values import are_fractions, as_floats
 from detval.options import split_box_format
 from detval.runtime.arrays import Floats
+from detval.runtime.ragged import Ragged
 
 _NUMBERS = {
     "score": ("score", "confidence", "conf", "probability", "prob", "scores"),
@@ -72,14 +72,14 @@ def read_csv(file: File, box_format: str | None, iou_type: str | None, is_detect
     return _without_empty_rows(records, table, box_columns, is_detections)
 
 
-def _is_open_images(table: Table, records: Records) -> bool:
+def _is_open_images(table: Spreadsheet, records: Records) -> bool:
     """Its protocol forgives false positives, so a table that merely has `image_id` and `label_name` is not."""
     is_spelled_so = {"imageid", "labelname"} <= {heading.casefold() for heading in table.headings}
     has_its_columns = {"imageid", "labelname", "isgroupof"} <= set(table.names)
     return has_its_columns or (is_spelled_so and split_box_format(records.box_format)[1])
 
 
-def _read_shapes(table: Table, records: Records, box_format: str | None) -> list[str]:
+def _read_shapes(table: Spreadsheet, records: Records, box_format: str | None) -> list[str]:
     """Set the records' boxes. Returns the columns that they came from."""
     given, is_normalised = split_box_format(box_format or "xywh")
     if set(_QUAD) <= set(table.names):
@@ -99,7 +99,7 @@ def _read_shapes(table: Table, records: Records, box_format: str | None) -> list
     return columns
 
 
-def _boxes_in_cells(table: Table, column: str) -> Floats:
+def _boxes_in_cells(table: Spreadsheet, column: str) -> Floats:
     cells = [re.findall(r"[^\s,;()\[\]]+", text) or [""] * 4 for text in table.texts(column)]
     for row, numbers in enumerate(cells):
         if len(numbers) != 4:
@@ -107,7 +107,7 @@ def _boxes_in_cells(table: Table, column: str) -> Floats:
     return as_floats([number for numbers in cells for number in numbers], table.origin, column, 4).reshape(-1, 4)
 
 
-def _without_empty_rows(records: Records, table: Table, box_columns: list[str], is_detections: bool) -> Records:
+def _without_empty_rows(records: Records, table: Spreadsheet, box_columns: list[str], is_detections: bool) -> Records:
     """A row with an image and no box lists an image without objects."""
     sizes = _image_sizes(table, records.image, box_columns)
     shapes = (
@@ -124,7 +124,7 @@ def _without_empty_rows(records: Records, table: Table, box_columns: list[str], 
     return records if is_object.all() else records.take(np.flatnonzero(is_object).astype(np.int32))
 
 
-def _image_sizes(table: Table, image: Keys, box_columns: list[str]) -> Floats:
+def _image_sizes(table: Spreadsheet, image: Keys, box_columns: list[str]) -> Floats:
     """For each distinct image, or NaN."""
     sizes = np.full((len(image.values), 2), np.nan)
     for axis, side in enumerate(("width", "height")):
@@ -138,7 +138,7 @@ def _image_sizes(table: Table, image: Keys, box_columns: list[str]) -> Floats:
     return sizes
 
 
-def _one_row_each(table: Table) -> Table:
+def _one_row_each(table: Spreadsheet) -> Spreadsheet:
     """The challenge's submissions hold all of an image's detections in one cell."""
     cells: list[str] = []
     rows = []

@@ -3,10 +3,10 @@
 import numpy as np
 
 from detval.data.catalog import Classes, Naming
-from detval.data.keys import Key, Keys, as_number
+from detval.data.join.lookup import composed
 from detval.data.records import Records
-from detval.data.references import composed
-from detval.formats.table import Table
+from detval.io.keys import Key, Keys, as_number
+from detval.io.tables import Spreadsheet
 
 IMAGE_NAMES = ("filename", "imagename", "imagefile", "imagepath", "filepath", "file", "image", "img", "path", "frame")
 _GLOBAL_IDS = ("imageid", "imgid")  # A frame's id may count only within its video.
@@ -16,7 +16,7 @@ CLASS_IDS = ("categoryid", "classid", "labelid", "classindex")
 _SEQUENCES = ("video", "videoid", "videoname", "sequence", "sequenceid", "seq", "clip", "folder", "directory", "dir")
 
 
-def name_rows(table: Table) -> Records:
+def name_rows(table: Spreadsheet) -> Records:
     """Each row's image and class. Where a table has both their ids and their names, both are kept."""
     image_column, class_column = table.find(IMAGE_NAMES) or table.find(IMAGE_IDS) or "", _class_column(table)
     records = Records(table.origin, _image_names(table, image_column), Keys.of(table.texts(class_column)))
@@ -25,7 +25,7 @@ def name_rows(table: Table) -> Records:
     return records
 
 
-def _number_images(records: Records, table: Table, image_column: str) -> None:
+def _number_images(records: Records, table: Spreadsheet, image_column: str) -> None:
     if (id_column := table.find(_GLOBAL_IDS)) and id_column != image_column:
         if _are_numbers(ids := Keys.of(table.texts(id_column))) and all(ids.values) and name_each(ids, records.image):
             records.image, records.file_name, records.image_naming = _as_numbers(ids), records.image, "id"
@@ -33,7 +33,7 @@ def _number_images(records: Records, table: Table, image_column: str) -> None:
         records.image, records.image_naming = _as_numbers(records.image), "id"
 
 
-def _number_classes(records: Records, table: Table, class_column: str) -> None:
+def _number_classes(records: Records, table: Spreadsheet, class_column: str) -> None:
     if (id_column := table.find(CLASS_IDS)) and not _are_numbers(records.label):
         ids = Keys.of(table.texts(id_column))
         if _are_numbers(ids) and (names := name_each(_as_numbers(ids), records.label)) and _is_one_to_one(names):
@@ -45,7 +45,7 @@ def _number_classes(records: Records, table: Table, class_column: str) -> None:
         records.label, records.class_naming = _as_numbers(records.label), naming
 
 
-def _image_names(table: Table, column: str) -> Keys:
+def _image_names(table: Spreadsheet, column: str) -> Keys:
     """Frame 1 of one video is not frame 1 of another."""
     names = table.texts(column)
     if column not in _GLOBAL_IDS and (sequence := table.find(_SEQUENCES)):
@@ -76,7 +76,7 @@ def _are_numbers(keys: Keys) -> bool:
     return any(keys.values) and all(as_number(value) is not None for value in keys.values if value)
 
 
-def _class_column(table: Table) -> str:
+def _class_column(table: Spreadsheet) -> str:
     """Names are preferred, for they cannot be numbered differently."""
     columns = [name for name in (*CLASS_NAMES, *CLASS_IDS) if name in table.names]
     if "name" in columns and len(columns) > 1 and table.find(CLASS_IDS + CLASS_NAMES[4:]):

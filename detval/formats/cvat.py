@@ -8,9 +8,9 @@ import numpy as np
 from detval.data.records import Records
 from detval.errors import InputError, listing, quote
 from detval.formats.collector import Collector, check_patch_size
-from detval.formats.documents import expecting, load_xml
-from detval.formats.files import File
-from detval.formats.values import as_float
+from detval.io.documents import expecting, load_xml
+from detval.io.files import File
+from detval.io.values import as_float
 from detval.runtime.arrays import Array
 
 

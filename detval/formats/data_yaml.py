@@ -6,10 +6,10 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from detval.errors import InputError, quote
-from detval.formats.documents import expecting, load_yaml
-from detval.formats.files import File, open_source
 from detval.formats.names import image_set_in
 from detval.formats.sniffing import box_files
+from detval.io.documents import expecting, load_yaml
+from detval.io.files import File, open_source
 
 
 def keypoint_count(description: File) -> int:

@@ -7,16 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from detval.data.class_join import ClassOptions
 from detval.data.dataset import Detections, GroundTruth
-from detval.data.joining import join_detections
+from detval.data.join.classes import ClassOptions
+from detval.data.join.detections import join_detections
 from detval.data.records import Records
 from detval.errors import InputError, listing, quote
-from detval.formats.documents import expecting
-from detval.formats.files import File, Source, open_source
+from detval.formats.array import from_array
 from detval.formats.names import names_beside, read_names
 from detval.formats.reading import DETECTION_OPTIONS, Reading, is_path
-from detval.formats.rows import from_array
 from detval.formats.sniffing import (
     JSON_SUFFIXES,
     PICKLE_SUFFIXES,
@@ -26,6 +24,8 @@ from detval.formats.sniffing import (
     only_file,
     read_json,
 )
+from detval.io.documents import expecting
+from detval.io.files import File, Source, open_source
 from detval.options import split_box_format
 from detval.runtime.arrays import Array
 

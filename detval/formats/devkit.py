@@ -8,13 +8,13 @@ from itertools import takewhile
 import numpy as np
 
 from detval.data.dataset import GroundTruth
-from detval.data.keys import Keys
-from detval.data.ragged import Ragged
+from detval.data.join.lookup import classes_by_name, images_by_id, images_by_name
 from detval.data.records import Records
-from detval.data.references import classes_by_name, images_by_id, images_by_name
 from detval.errors import InputError, quote
-from detval.formats.files import File
-from detval.formats.lines import read_lines
+from detval.io.files import File
+from detval.io.keys import Keys
+from detval.io.lines import read_lines
+from detval.runtime.ragged import Ragged
 
 _RESULT_NAME = re.compile(r"((?:.*?_)?det_([^_]+)_|task[12]_)(.+)", re.IGNORECASE)
 

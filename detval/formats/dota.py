@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from detval.data.catalog import Images
-from detval.data.keys import Keys
-from detval.data.ragged import Ragged
 from detval.data.records import Records
 from detval.errors import InputError, quote
-from detval.formats.files import File
 from detval.formats.layout import image_keys
-from detval.formats.lines import is_number, split_fields, text_lines
-from detval.formats.values import as_floats
+from detval.io.files import File
+from detval.io.keys import Keys
+from detval.io.lines import is_number, split_fields, text_lines
+from detval.io.values import as_floats
+from detval.runtime.ragged import Ragged
 
 _HEADERS = ("imagesource", "gsd", "#")
 

@@ -10,16 +10,16 @@ import numpy as np
 from detval.data.assembly import assemble_ground_truth, in_pixels
 from detval.data.catalog import Images
 from detval.data.dataset import GroundTruth
-from detval.data.keys import Key
+from detval.data.join.lookup import MISSING, find_images, first_that_fits, images_by_id, images_by_name
 from detval.data.records import Records
-from detval.data.references import MISSING, find_images, first_that_fits, images_by_id, images_by_name
 from detval.data.validation import valid_keys
 from detval.errors import InputError, listing, quote
-from detval.formats.files import File, Source, open_source
 from detval.formats.layout import require_one_split
 from detval.formats.names import read_image_set, read_names
 from detval.formats.reading import GROUND_TRUTH_OPTIONS, Reading, is_path
 from detval.formats.sniffing import JSON_SUFFIXES, TABLE_SUFFIXES, box_files, kind_of, only_file, read_json
+from detval.io.files import File, Source, open_source
+from detval.io.keys import Key
 
 SetName = Callable[[], str | None]
 

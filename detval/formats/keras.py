@@ -2,11 +2,11 @@
 
 import re
 
-from detval.data.keys import Keys
 from detval.data.records import Records
 from detval.errors import InputError, quote
 from detval.formats.collector import Collector
-from detval.formats.files import File
+from detval.io.files import File
+from detval.io.keys import Keys
 
 _BOX = re.compile(r"(?:-?[\d.]+,){4}\d{1,9}")
 _LINE_START = re.compile(r"\.[a-zA-Z]{3,4}[ \t]+" + _BOX.pattern + r"(?:\s|$)")

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from detval.data.catalog import Classes, Images
+from detval.data.join.lookup import MISSING, images_by_id
 from detval.data.records import Records
-from detval.data.references import MISSING, images_by_id
 from detval.errors import InputError
 from detval.formats import data_yaml, dota, keras, sizes, text
-from detval.formats.files import File, Source, open_source
 from detval.formats.layout import images_folder, require_one_split, split_of
 from detval.formats.names import data_yaml_of, description_of, names_beside, read_names
 from detval.formats.reading import Reading
 from detval.formats.sniffing import box_files
+from detval.io.files import File, Source, open_source
 
 
 def read_described(description: File, reading: Reading) -> Records:

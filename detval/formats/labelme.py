@@ -10,10 +10,10 @@ import numpy as np
 
 from detval.data.records import Records
 from detval.formats.collector import Collector, check_patch_size
-from detval.formats.documents import expecting, load_json
-from detval.formats.files import File
 from detval.formats.layout import image_keys
-from detval.formats.values import as_float
+from detval.io.documents import expecting, load_json
+from detval.io.files import File
+from detval.io.values import as_float
 from detval.runtime.arrays import Array
 from detval.runtime.progress import track
 

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 from detval.data.records import Records
 from detval.errors import quote
 from detval.formats.collector import Collector
-from detval.formats.documents import expecting
-from detval.formats.values import as_float
+from detval.io.documents import expecting
+from detval.io.values import as_float
 
 _UPLOAD = re.compile(r"(?<=/upload/)(\d+/)?[0-9a-f]{8}-")  # Label Studio puts this before an uploaded file's name.
 

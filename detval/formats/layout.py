@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from detval.data.references import without_suffix
+from detval.data.join.lookup import without_suffix
 from detval.errors import InputError, listing
-from detval.formats.files import File, Source
+from detval.io.files import File, Source
 
 _SPLITS = {"train", "trainval", "val", "valid", "validation", "test"}
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 from detval.data.catalog import Classes
-from detval.data.keys import Key, as_key, as_number
 from detval.errors import InputError, listing, quote
-from detval.formats.documents import expecting, load_json, load_yaml
-from detval.formats.files import File, Source, open_file
 from detval.formats.layout import folders_above
 from detval.formats.reading import is_path
-from detval.formats.table import read_table
+from detval.io.documents import expecting, load_json, load_yaml
+from detval.io.files import File, Source, open_file
+from detval.io.keys import Key, as_key, as_number
+from detval.io.tables import read_table
 
 _LIST_NAMES = ("classes.txt", "labels.txt", "names.txt", "_classes.txt", "_darknet.labels")
 _COLUMNS = (("id", "index", "classid", "categoryid", "labelid"), ("name", "classname", "label", "class", "category"))

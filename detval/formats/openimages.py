@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from detval.data.image_labels import Ancestors, ImageLabel
-from detval.data.keys import Key, as_number
 from detval.data.records import Records
 from detval.data.validation import first
 from detval.errors import quote
 from detval.formats.csv_keys import CLASS_NAMES, IMAGE_IDS, IMAGE_NAMES
-from detval.formats.documents import expecting, load_json
-from detval.formats.files import open_file
-from detval.formats.table import read_table
+from detval.io.documents import expecting, load_json
+from detval.io.files import open_file
+from detval.io.keys import Key, as_number
+from detval.io.tables import read_table
 from detval.runtime.output import PathLike
 
 _COLUMNS = (IMAGE_IDS + IMAGE_NAMES, CLASS_NAMES, ("confidence", "confidenceimagelabel"))

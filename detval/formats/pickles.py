@@ -11,16 +11,16 @@ import numpy as np
 
 from detval.data.catalog import Classes
 from detval.data.dataset import GroundTruth
-from detval.data.keys import Keys, as_key
 from detval.data.masks import Masks
-from detval.data.origin import Origin
-from detval.data.ragged import offsets_of
 from detval.data.records import Records
 from detval.errors import InputError, plural, quote
-from detval.formats.documents import expecting
-from detval.formats.files import File
+from detval.io.documents import expecting
+from detval.io.files import File
+from detval.io.keys import Keys, as_key
+from detval.io.origin import Origin
 from detval.runtime.arrays import Array, Longs
 from detval.runtime.memory import collector_paused
+from detval.runtime.ragged import offsets_of
 
 _VOC_CLASSES = (
     "aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse motorbike person pottedplant "

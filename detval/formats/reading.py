@@ -7,8 +7,8 @@ from numbers import Integral
 from typing import Any
 
 from detval import options
-from detval.data.keys import Key
 from detval.errors import InputError, quote, require_choice
+from detval.io.keys import Key
 from detval.runtime.output import PathLike
 from detval.runtime.threads import thread_count
 

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from detval.data.catalog import Images
-from detval.data.keys import as_number
-from detval.data.references import IMAGE_SUFFIXES, first_that_fits, images_by_id
+from detval.data.join.lookup import IMAGE_SUFFIXES, first_that_fits, images_by_id
 from detval.data.validation import first
 from detval.errors import quote
 from detval.formats.csv_keys import IMAGE_IDS, IMAGE_NAMES
-from detval.formats.documents import expecting, load_json
-from detval.formats.files import File, open_file
 from detval.formats.layout import image_keys
 from detval.formats.reading import is_path
-from detval.formats.table import Table, read_table
+from detval.io.documents import expecting, load_json
+from detval.io.files import File, open_file
+from detval.io.keys import as_number
+from detval.io.tables import Spreadsheet, read_table
 from detval.runtime.arrays import Floats
 from detval.runtime.progress import track
 
@@ -74,7 +74,7 @@ def read_image_sizes(sizes: Any) -> Images:
         )
 
 
-def _sides(table: Table, column: str) -> Floats:
+def _sides(table: Spreadsheet, column: str) -> Floats:
     """A column of widths or heights, in which 1,920 must not pass for 1.92."""
     sides = table.numbers(column)
     if (row := first(np.floor(sides) < sides)) is not None:

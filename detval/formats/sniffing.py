@@ -4,17 +4,17 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from detval.data.joining import MASKS_WITH_BOXES
+from detval.data.join.detections import MASKS_WITH_BOXES
 from detval.data.records import Records
 from detval.errors import InputError, listing
-from detval.formats import coco
+from detval.formats.coco import reader as coco
 from detval.formats.createml import is_createml, read_createml
-from detval.formats.documents import load_json
-from detval.formats.files import File, Source
 from detval.formats.labelstudio import is_label_studio, read_label_studio
 from detval.formats.layout import folders_of
 from detval.formats.names import is_names_file
 from detval.formats.reading import Reading
+from detval.io.documents import load_json
+from detval.io.files import File, Source
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv")

@@ -7,15 +7,15 @@ import numpy as np
 from detval.data.boxes import as_corners, has_corners, standard_boxes
 from detval.data.catalog import Images
 from detval.data.dataset import GroundTruth
-from detval.data.keys import Keys, as_number
 from detval.data.records import Records
 from detval.errors import InputError
 from detval.formats import yolo
-from detval.formats.files import File
 from detval.formats.layout import image_keys
-from detval.formats.lines import Lines, read_lines
 from detval.formats.reading import Reading
-from detval.formats.values import are_fractions
+from detval.io.files import File
+from detval.io.keys import Keys, as_number
+from detval.io.lines import Lines, read_lines
+from detval.io.values import are_fractions
 from detval.options import split_box_format
 from detval.runtime.arrays import Floats
 

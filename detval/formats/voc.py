@@ -7,15 +7,15 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 from detval.data.catalog import Images
-from detval.data.keys import Key
+from detval.data.join.lookup import find_images
 from detval.data.records import Records
-from detval.data.references import find_images
 from detval.errors import InputError, listing
 from detval.formats.collector import Collector
-from detval.formats.documents import expecting, load_xml_files
-from detval.formats.files import File, Source
 from detval.formats.layout import folders_of, image_keys, require_one_split
 from detval.formats.names import image_set_in
+from detval.io.documents import expecting, load_xml_files
+from detval.io.files import File, Source
+from detval.io.keys import Key
 from detval.runtime.memory import collector_paused
 from detval.runtime.progress import track
 from detval.runtime.threads import even_spans

@@ -4,13 +4,13 @@ import numpy as np
 
 from detval.data.boxes import as_sizes, enclosing_boxes
 from detval.data.masks import Masks
-from detval.data.ragged import Ragged, offsets_of
 from detval.data.records import Records
 from detval.data.validation import first
 from detval.errors import InputError, plural, quote
-from detval.formats.lines import Lines
-from detval.formats.values import are_fractions
+from detval.io.lines import Lines
+from detval.io.values import are_fractions
 from detval.runtime.arrays import Bools, Floats
+from detval.runtime.ragged import Ragged, offsets_of
 
 _COCO_POINTS = 17
 _FAR_OUTSIDE = 4.0  # Boxes that are not clipped may be a few times the size of their image.

@@ -7,10 +7,10 @@ import numpy as np
 from detval.data.boxes import as_corners, as_sizes, enclosing_boxes
 from detval.data.dataset import Detections, GroundTruth
 from detval.data.masks import PACKED, RUNS
-from detval.data.ragged import Ragged
 from detval.data.validation import first
 from detval.geometry.base import Candidates, Extents, Geometry, stated_or
 from detval.runtime.arrays import Floats
+from detval.runtime.ragged import Ragged
 
 _NETWORK_SIZE = 640  # Ultralytics' epsilon assumes pixels, so fractions are scaled to its default input size.
 

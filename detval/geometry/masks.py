@@ -7,18 +7,18 @@ import numpy as np
 from detval.data.boxes import as_sizes, rectangles
 from detval.data.catalog import Images
 from detval.data.dataset import Detections, GroundTruth
-from detval.data.joining import MASKS_WITH_BOXES, SIZES_ADVICE
-from detval.data.keys import Keys
+from detval.data.join.detections import MASKS_WITH_BOXES, SIZES_ADVICE
 from detval.data.masks import MAX_PIXELS, PACKED, POLYGONS, RUNS, Masks
-from detval.data.origin import Origin
-from detval.data.ragged import Ragged, offsets_of
 from detval.data.validation import first
 from detval.errors import InputError, plural, quote
 from detval.geometry import runs
 from detval.geometry.base import Candidates, Extents, Geometry, stated_or
 from detval.geometry.outlines import polygon_boxes, require_masks
 from detval.geometry.raster import count_crossings
+from detval.io.keys import Keys
+from detval.io.origin import Origin
 from detval.runtime.arrays import Floats, Indices, Longs
+from detval.runtime.ragged import Ragged, offsets_of
 from detval.runtime.sorting import SortSpace, sort_space
 from detval.runtime.threads import run_tasks, weighted_spans
 

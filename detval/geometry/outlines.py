@@ -3,10 +3,10 @@
 import numpy as np
 
 from detval.data.masks import ABSENT, MALFORMED, POLYGONS, Masks
-from detval.data.origin import Origin
 from detval.data.validation import first
 from detval.errors import quote
 from detval.geometry.raster import MAX_COORDINATE
+from detval.io.origin import Origin
 from detval.runtime.arrays import Floats
 from detval.runtime.jit import kernel
 

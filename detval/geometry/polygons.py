@@ -7,13 +7,13 @@ import shapely
 
 from detval.data.dataset import Detections, GroundTruth
 from detval.data.masks import ABSENT, POLYGONS, Masks
-from detval.data.ragged import offsets_of
 from detval.geometry.base import Candidates, Extents, Geometry, stated_or
 from detval.geometry.masks import MaskSet, mask_sizes
 from detval.geometry.oriented import corners_of
 from detval.geometry.outlines import polygon_boxes, require_masks
 from detval.geometry.overlap import overlap_ratios
 from detval.runtime.arrays import Array, Bools, Floats, Longs
+from detval.runtime.ragged import offsets_of
 
 
 def _repaired(polygons: Array) -> Array:

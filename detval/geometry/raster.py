@@ -4,9 +4,9 @@ It walks each edge on a grid five times finer, and toggles the mask wherever the
 column. Here those crossings are computed directly, so the cost follows the columns crossed and not the walk.
 """
 
-from detval.data.ragged import Ragged
 from detval.runtime.arrays import Floats, Longs
 from detval.runtime.jit import kernel, step, unsigned
+from detval.runtime.ragged import Ragged
 from detval.runtime.sorting import SortSpace, sort_keys
 
 MAX_COORDINATE = 1e8  # Five times this fits pycocotools' int.

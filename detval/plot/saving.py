@@ -12,14 +12,14 @@ import matplotlib
 from matplotlib.axes import Axes
 
 from detval.classification import ClassificationResult
-from detval.comparison import Comparison
 from detval.errors import InputError, require_choice
-from detval.explanation import Explanation
 from detval.plot.confusion import confusion_matrix
 from detval.plot.curves import f_beta, precision_recall, reliability, roc
 from detval.plot.scores import ap_per_class, ap_per_iou, checkpoints, error_breakdown
 from detval.result import Result
 from detval.runtime.output import PathLike, replacing
+from detval.workflows.compare import Comparison
+from detval.workflows.explain import Explanation
 
 PLOT_FORMATS = ("png", "svg")
 _PNG_DPI = 160

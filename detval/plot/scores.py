@@ -7,13 +7,13 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from detval.analysis.error_kinds import ErrorAnalysis
-from detval.comparison import Comparison
 from detval.errors import plural
 from detval.plot import style
 from detval.plot.style import BLUE, GREY, SMALL, figure_of
 from detval.plot.subjects import Curves, Scored, landmarks, overlap_name, ranked
 from detval.result import Result
 from detval.runtime.arrays import Floats
+from detval.workflows.compare import Comparison
 
 _MOST_BARS = 100
 _POINTS_PER_BAR = 10

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 
-from detval.report.sheet import printable
+from detval.display.table import printable
 from detval.runtime.arrays import Floats
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Each line also has dashes of its own.

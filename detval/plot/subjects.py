@@ -10,11 +10,11 @@ import numpy as np
 from detval.analysis.calibration import Calibration
 from detval.classification import ClassificationResult
 from detval.data.catalog import Classes
-from detval.data.keys import Key
-from detval.data.references import find_classes
+from detval.data.join.lookup import find_classes
 from detval.engine.curves import Curve
 from detval.engine.protocol import Protocol
 from detval.errors import InputError
+from detval.io.keys import Key
 from detval.plot.style import COLOURS, short_names
 from detval.result import Result
 from detval.runtime.arrays import Array, Floats

@@ -9,12 +9,12 @@ import numpy as np
 from detval.conversion.names import file_names
 from detval.data.catalog import Images
 from detval.data.dataset import GroundTruth
-from detval.data.keys import Key
-from detval.data.references import AMBIGUOUS, IMAGE_SUFFIXES, images_by_name
+from detval.data.join.lookup import AMBIGUOUS, IMAGE_SUFFIXES, images_by_name
 from detval.errors import InputError, listing, plural
-from detval.formats.files import File, open_source
 from detval.formats.layout import images_folder
 from detval.formats.reading import is_path
+from detval.io.files import File, open_source
+from detval.io.keys import Key
 from detval.runtime.arrays import Bytes
 from detval.runtime.output import PathLike
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from detval.data.boxes import as_sizes
-from detval.data.keys import Key
 from detval.errors import InputError
+from detval.io.keys import Key
 from detval.prediction.labels import Labels
 from detval.runtime.arrays import Array
 

@@ -8,15 +8,15 @@ from typing import Any
 from detval.analysis.bootstrap import Resampling
 from detval.analysis.image_groups import ImageGroups
 from detval.api import Task
-from detval.comparison import compare, name_checkpoints
+from detval.display.result_tables import describe
 from detval.errors import InputError, plural
-from detval.explanation import explain
 from detval.formats.reading import GROUND_TRUTH_OPTIONS, is_path
-from detval.report.tables import describe
 from detval.reporting.detector_sections import comparison_section, result_sections
 from detval.reporting.page import Page
 from detval.reporting.pictures import find_pictures
 from detval.reporting.sections import source_name
+from detval.workflows.compare import compare, name_checkpoints
+from detval.workflows.explain import explain
 
 
 def detection_page(

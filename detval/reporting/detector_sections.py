@@ -6,19 +6,19 @@ from typing import Any
 from detval.analysis.bootstrap import Intervals
 from detval.analysis.disagreement import Bridge
 from detval.analysis.error_kinds import ErrorAnalysis
-from detval.comparison import Comparison
-from detval.explanation import Explanation
+from detval.display import explanation_tables as explained
+from detval.display.result_tables import class_table, operating_table, summary_table
+from detval.display.table import Table, shown
 from detval.plot.saving import Plots, plots_of
 from detval.plot.subjects import overlap_name
-from detval.report import explanation_tables as explained
-from detval.report.sheet import Sheet, shown
-from detval.report.tables import class_sheet, operating_sheet, summary_sheet
 from detval.reporting import sections
 from detval.reporting.figures import figure
 from detval.reporting.gallery import image_section
-from detval.reporting.page import Numbers, Section, Table
+from detval.reporting.page import Numbers, Section, TableBlock
 from detval.reporting.pictures import Pictures
 from detval.result import Result
+from detval.workflows.compare import Comparison
+from detval.workflows.explain import Explanation
 
 _TARGETS: dict[str, dict[str, Any]] = {
     "best F1": {},
@@ -47,12 +47,12 @@ def result_sections(
     plots, at = plots_of(explanation), f"At {overlap_name(result.protocol)} {errors.iou:g}"
     threshold = result.operating_point(iou=errors.iou).threshold if score_threshold is None else score_threshold
     is_near_zero = len(result.outcomes.score) and result.metrics[result.headline] < _NEAR_ZERO
-    readings = explained.readings_sheet(explanation.readings, result.protocol)
-    slices = [Table(explained.slices_sheet(explanation.slices))] if explanation.slices else []
+    readings = explained.readings_table(explanation.readings, result.protocol)
+    slices = [TableBlock(explained.slices_table(explanation.slices))] if explanation.slices else []
     calibration_lead = f"{at}. Of the detections that score 0.8, 80% should be right."
     return [
         _summary(result, intervals, bridge),
-        Section("Readings", "Why AP may be so low", "", [Table(readings)] if is_near_zero else []),
+        Section("Readings", "Why AP may be so low", "", [TableBlock(readings)] if is_near_zero else []),
         _classes(result, intervals, plots),
         _overlaps(result, plots),
         _thresholds(result, errors.iou, score_threshold, plots, at),
@@ -65,20 +65,20 @@ def result_sections(
 
 
 def _summary(result: Result, intervals: Intervals | None, bridge: Bridge) -> Section:
-    sheet = summary_sheet(result, intervals)
+    table = summary_table(result, intervals)
     if intervals:
-        note = f" In brackets are {sheet.headings[-1]}s, from {intervals.resampling.resamples:,} resamples."
-        sheet = replace(sheet, note=sheet.note + note)
+        note = f" In brackets are {table.headings[-1]}s, from {intervals.resampling.resamples:,} resamples."
+        table = replace(table, note=table.note + note)
     rules = [("protocol", result.protocol.name), *((step.rule, step.before) for step in bridge.steps)]
-    return Section("Summary", "Summary", "", [Numbers(sheet, result.headline, rules)])
+    return Section("Summary", "Summary", "", [Numbers(table, result.headline, rules)])
 
 
 def _classes(result: Result, intervals: Intervals | None, plots: Plots) -> Section:
-    sheet = replace(class_sheet(result, intervals), title="")
+    table = replace(class_table(result, intervals), title="")
     own = f"AP {result.protocol.interpolation}"
-    table = Table(sheet, bars=own if own in sheet.headings else "AP")
+    block = TableBlock(table, bars=own if own in table.headings else "AP")
     return Section(
-        "Classes", "Classes", "", [sections.precision_recall_figure(plots), sections.class_figure(plots), table]
+        "Classes", "Classes", "", [sections.precision_recall_figure(plots), sections.class_figure(plots), block]
     )
 
 
@@ -89,7 +89,7 @@ def _overlaps(result: Result, plots: Plots) -> Section:
         rows = list(zip(result.protocol.iou_thresholds, ap.tolist(), recall.tolist(), strict=True))
         blocks = [
             figure(plots["ap_per_iou"], "The steeper the fall, the more AP is lost to loose placing."),
-            Table(Sheet("Means over classes", [measure, "AP", "recall"], rows), bars="AP", is_half=True),
+            TableBlock(Table("Means over classes", [measure, "AP", "recall"], rows), bars="AP", is_half=True),
         ]
     return Section(measure, "How tightly the detections fit", "", blocks)
 
@@ -98,13 +98,13 @@ def _thresholds(result: Result, iou: float, score_threshold: float | None, plots
     points = {name: result.operating_point(iou=iou, **target) for name, target in _TARGETS.items()}
     if score_threshold is not None:
         points = {f"score of {score_threshold:g}": result.at_threshold(score_threshold, iou=iou), **points}
-    overall = operating_sheet("One threshold for all classes", points, 1)
+    overall = operating_table("One threshold for all classes", points, 1)
     own = {name: point for name, point in result.operating_points(iou=iou).items() if point.tp + point.fn}
     blocks = [
         sections.f_beta_figure(plots),
         figure(plots["roc"], "A detector's ROC curve: the recall that each budget of false positives buys."),
-        Table(replace(overall, headings=["aim", *overall.headings[1:]])),
-        Table(operating_sheet("Each class's own best F1", own, 1), is_folded=True) if len(own) > 1 else None,
+        TableBlock(replace(overall, headings=["aim", *overall.headings[1:]])),
+        TableBlock(operating_table("Each class's own best F1", own, 1), is_folded=True) if len(own) > 1 else None,
     ]
     return Section(
         "Thresholds", "Operating points", f"{at}. Detections that score the threshold or more are kept.", blocks
@@ -116,10 +116,10 @@ def _errors(result: Result, errors: ErrorAnalysis, threshold: float, plots: Plot
     worst = max(errors.kinds, key=lambda name: errors[name].gain)
     if errors[worst].gain > 0:
         lead += f" The costliest kind of error is “{worst}”: fixing it would add {shown(errors[worst].gain)}."
-    sheet = explained.errors_sheet(errors)
+    table = explained.errors_table(errors)
     blocks = [
         figure(plots["error_breakdown"], "In brackets are the counts, over all scores."),
-        Table(replace(sheet, title="The kinds of error"), is_half=True),
+        TableBlock(replace(table, title="The kinds of error"), is_half=True),
         sections.confusion_figure(plots, score_threshold=threshold),
         sections.mistakes_table(result.confusion_matrix(threshold, iou=errors.iou)),
     ]
@@ -127,21 +127,23 @@ def _errors(result: Result, errors: ErrorAnalysis, threshold: float, plots: Plot
 
 
 def _protocols(protocols: dict[str, float], bridge: Bridge) -> Section:
-    sheets = (explained.protocols_sheet(protocols), explained.bridge_sheet(bridge))
+    tables = (explained.protocols_table(protocols), explained.bridge_table(bridge))
     lead = "An AP can be set beside another only if both follow the same rules."
-    return Section("Protocols", "Why other tools give other numbers", lead, [Table(s, is_half=True) for s in sheets])
+    return Section(
+        "Protocols", "Why other tools give other numbers", lead, [TableBlock(s, is_half=True) for s in tables]
+    )
 
 
 def comparison_section(comparison: Comparison) -> Section:
-    ranking, *changes = comparison.sheets()
+    ranking, *changes = comparison.tables()
     best, *level = comparison.groups[0]
     lead = f"{best} is ahead of every other checkpoint by more than chance would explain."
     if level:
         lead = f"{best} ranks first, but cannot be told from {len(level):,} of the others."
     caption = "Intervals may overlap where a difference is real, since all checkpoints share the same images."
     blocks = [
-        Table(replace(ranking, title="Ranking")),
+        TableBlock(replace(ranking, title="Ranking")),
         figure(plots_of(comparison)["checkpoints"], caption),
-        *(Table(sheet, is_half=not later, is_folded=bool(later)) for later, sheet in enumerate(changes)),
+        *(TableBlock(table, is_half=not later, is_folded=bool(later)) for later, table in enumerate(changes)),
     ]
     return Section("Checkpoints", "Checkpoints", lead, blocks)

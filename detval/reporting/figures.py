@@ -26,7 +26,7 @@ def figure(plot: Callable[..., Axes] | None, caption: str, **options: Any) -> Fi
     with matplotlib.style.context(["default", _STYLE]):
         ax = plot(**options)
         svg = picture(ax, "svg").decode()
-    # Matplotlib's style sheet and comments would apply to the whole page, or repeat users' text.
+    # Matplotlib's style table and comments would apply to the whole page, or repeat users' text.
     svg = re.sub(r"<style.*?</style>|<!--.*?-->", "", svg[svg.index("<svg") :], flags=re.DOTALL)
     svg = re.sub(r">\s*\n\s*<", "><", re.sub(r"<[^>]*>", _restyled, svg))
     return Figure(svg, caption, is_half=ax.figure.bbox.width / ax.figure.dpi < 1.1 * style.WIDTH)

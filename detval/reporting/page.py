@@ -8,24 +8,24 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
+from detval.display.table import Table, printable, shown
 from detval.errors import InputError
-from detval.report.sheet import Sheet, printable, shown
 from detval.runtime.output import PathLike, write_text
 from detval.version import __version__
 
 
 @dataclass(frozen=True)
 class Numbers:
-    """Headline figures. The sheet's rows are a name, a value and perhaps an interval."""
+    """Headline figures. The table's rows are a name, a value and perhaps an interval."""
 
-    sheet: Sheet
+    table: Table
     first: str  # The name of the one to show large.
     rules: Sequence[tuple[str, str]] = ()
 
 
 @dataclass(frozen=True)
-class Table:
-    sheet: Sheet
+class TableBlock:
+    table: Table
     bars: str = ""  # The heading of a column of shares to draw bars in.
     is_folded: bool = False
     is_half: bool = False  # Narrow enough to stand beside another block.

@@ -10,10 +10,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from detval.data.catalog import Images
-from detval.data.references import images_by_name
+from detval.data.join.lookup import images_by_name
 from detval.errors import InputError, listing, plural
-from detval.formats.files import File, open_source
 from detval.formats.sizes import pictures_in
+from detval.io.files import File, open_source
 from detval.result import Result
 from detval.runtime.arrays import Bools, Floats
 from detval.runtime.output import PathLike

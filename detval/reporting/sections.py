@@ -5,12 +5,12 @@ from typing import Any
 
 from detval.analysis.calibration import Calibration
 from detval.analysis.confusion import BACKGROUND, ConfusionMatrix
+from detval.display.explanation_tables import calibration_table
+from detval.display.table import Table
 from detval.formats.reading import is_path
 from detval.plot.saving import Plots
-from detval.report.explanation_tables import calibration_sheet
-from detval.report.sheet import Sheet
 from detval.reporting.figures import figure
-from detval.reporting.page import Figure, Section, Table
+from detval.reporting.page import Figure, Section, TableBlock
 
 _MOST_BARS = 24
 _MOST_MISTAKES = 10
@@ -39,20 +39,20 @@ def confusion_figure(plots: Plots, **options: Any) -> Figure | None:
     return figure(plots.get("confusion_matrix"), caption, **options)
 
 
-def mistakes_table(matrix: ConfusionMatrix) -> Table | None:
+def mistakes_table(matrix: ConfusionMatrix) -> TableBlock | None:
     """Between classes: what goes to or comes from the background would crowd those out."""
     size = len(matrix.labels) - (matrix.labels[-1:] == [BACKGROUND])
     mistakes = ConfusionMatrix(matrix.labels[:size], matrix.counts[:size, :size]).mistakes(_MOST_MISTAKES)
     totals = dict(zip(matrix.labels[:size], matrix.counts[:size].sum(axis=1).tolist(), strict=True))
     rows = [[str(truth), str(said), count, count / totals[truth]] for truth, said, count in mistakes]
-    sheet = Sheet("The classes most often confused", ["truth", "taken for", "count", "share of the truth"], rows)
-    return Table(sheet, is_half=True) if rows else None
+    table = Table("The classes most often confused", ["truth", "taken for", "count", "share of the truth"], rows)
+    return TableBlock(table, is_half=True) if rows else None
 
 
 def calibration_section(plots: Plots, calibration: Calibration, lead: str) -> Section:
     caption = "Below the diagonal the scores are too confident, and above it too modest."
-    sheet = calibration_sheet(calibration)
-    table = Table(Sheet("Bins of scores", sheet.headings, sheet.rows, sheet.note), is_half=True)
-    if not sheet.rows:
-        return Section("Calibration", sheet.title, "", [table] * (not calibration.is_probability))
-    return Section("Calibration", sheet.title, lead, [figure(plots["reliability"], caption), table])
+    table = calibration_table(calibration)
+    block = TableBlock(Table("Bins of scores", table.headings, table.rows, table.note), is_half=True)
+    if not table.rows:
+        return Section("Calibration", table.title, "", [block] * (not calibration.is_probability))
+    return Section("Calibration", table.title, lead, [figure(plots["reliability"], caption), block])

@@ -1,1 +1,1 @@
-"""Evaluation in pieces: batch by batch, rank by rank, or shard by shard. Only compact outcomes are kept."""
+"""Evaluation in partials: batch by batch, rank by rank, or shard by shard. Only compact outcomes are kept."""

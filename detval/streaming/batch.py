@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from detval.data.boxes import FIELD_NAMES, as_corners, as_sizes, has_corners, standard_boxes
-from detval.data.keys import Key, Keys, as_key
 from detval.data.masks import Masks
-from detval.data.origin import Origin
-from detval.data.ragged import Ragged, offsets_of
 from detval.data.records import Records
 from detval.errors import InputError, plural, quote
+from detval.io.keys import Key, Keys, as_key
+from detval.io.origin import Origin
+from detval.io.tensors import to_numpy
 from detval.options import split_box_format
 from detval.runtime.arrays import Array
+from detval.runtime.ragged import Ragged, offsets_of
 from detval.streaming.bitmaps import segmentations_of
-from detval.tensors import to_numpy
 
 Sample = Mapping[str, Any]
 

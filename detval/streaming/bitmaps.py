@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from detval.errors import InputError
+from detval.io.tensors import to_numpy
 from detval.runtime.arrays import Array
-from detval.tensors import to_numpy
 
 _MOST_EQUAL_POLYGONS = 16
 

@@ -9,18 +9,18 @@ import numpy as np
 from detval.data.assembly import flags_of
 from detval.data.catalog import Classes, Images
 from detval.data.dataset import CheckedCells, Detections, GroundTruth
-from detval.data.keys import Key, Keys, as_key
-from detval.data.origin import Origin
 from detval.data.records import Records
 from detval.data.shapes import Shapes
 from detval.data.validation import valid_areas, valid_keys, valid_scores, valid_shapes
 from detval.errors import InputError, listing, quote
+from detval.io.keys import Key, Keys, as_key
+from detval.io.origin import Origin
+from detval.io.tensors import to_numpy
 from detval.runtime.arrays import Bytes, Floats
 from detval.streaming.batch import Sample
 from detval.streaming.concatenation import join_columns, join_keys, join_shapes
 from detval.streaming.matching import slots_of
-from detval.streaming.piece import extra_classes
-from detval.tensors import to_numpy
+from detval.streaming.partial import extra_classes
 
 
 def _class_id(label: Any, names: Classes | None) -> Any:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from detval.data.keys import Keys
 from detval.data.masks import Masks
-from detval.data.ragged import Ragged, offsets_of
 from detval.data.shapes import Shapes
 from detval.errors import InputError
+from detval.io.keys import Keys
 from detval.runtime.arrays import Array
+from detval.runtime.ragged import Ragged, offsets_of
 
 
 def join_columns(columns: Sequence[Array | None], lengths: Sequence[int], row_shape: tuple[int, ...] = ()) -> Any:

@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from detval.data.catalog import Classes
-from detval.data.ragged import Ragged
 from detval.engine.outcomes import Outcomes
 from detval.runtime.arrays import Array, Floats
+from detval.runtime.ragged import Ragged
 from detval.runtime.sorting import group_rows
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def class_hashes(classes: Classes) -> Array:
-    """By id, since positions differ from piece to piece. The last is for the label -1."""
+    """By id, since positions differ from partial to partial. The last is for the label -1."""
     hashes = [int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:7], "little") for key in classes.ids]
     return np.array([*hashes, 0], np.uint64)
 

@@ -11,21 +11,21 @@ import numpy as np
 
 from detval.api import PROTOCOL_OPTIONS, Task, as_key_list
 from detval.data.catalog import Classes
-from detval.data.keys import Key
-from detval.data.references import find_images
+from detval.data.join.lookup import find_images
 from detval.engine.protocol import Protocol, make_protocol
 from detval.errors import InputError, listing, plural
 from detval.formats import detections as detection_formats
-from detval.formats.files import File
 from detval.formats.names import read_names
 from detval.formats.reading import Reading
+from detval.io.files import File
+from detval.io.keys import Key
 from detval.options import split_box_format
 from detval.result import Result
 from detval.runtime.output import PathLike, replacing
 from detval.streaming.batch import BatchReader, Sample, as_samples, image_ids_of, require_same_sizes, stated_size
 from detval.streaming.buffer import Batch, Rows, checked_cells
-from detval.streaming.matching import PieceMatcher, match_piece, result_of
-from detval.streaming.piece import Piece, combine, new_signatures, require_ids_or_none
+from detval.streaming.matching import PartialMatcher, match_partial, result_of
+from detval.streaming.partial import PartialResult, combine, new_signatures, require_ids_or_none
 from detval.streaming.state import dump_state, load_state
 
 _BUFFERED_ROWS = 1 << 18
@@ -61,14 +61,14 @@ class Evaluator:
         iou_type: str | None = None,
         **options: Any,
     ) -> None:
-        self._matcher: PieceMatcher | None = None
+        self._matcher: PartialMatcher | None = None
         self._fingerprint: str | None = None
         if ground_truth is not None:
             task = Task.prepare(ground_truth, protocol, iou_type, options)
             self.protocol = task.protocol
             self._reading = task.reading
             self._wanted = task.classes
-            self._matcher = PieceMatcher(task)
+            self._matcher = PartialMatcher(task)
             self._fingerprint = self._matcher.fingerprint
         else:
             settings = {name: options.pop(name) for name in PROTOCOL_OPTIONS if name in options}
@@ -90,11 +90,11 @@ class Evaluator:
 
     def reset(self) -> None:
         """Forget all batches."""
-        self._pieces: list[Piece] = []
+        self._partials: list[PartialResult] = []
         self._buffer: list[Batch] = []
         self._buffered_rows = 0
         self._buffered_ids: set[Key | None] = set()
-        self._signatures: dict[Key | None, int] = {}  # Of the images in the pieces.
+        self._signatures: dict[Key | None, int] = {}  # Of the images in the partials.
         self._label_types: frozenset[type] = frozenset()
 
     def update(self, predictions: Any, targets: Any = None, *, image_ids: Sequence[Any] | None = None) -> None:
@@ -139,12 +139,12 @@ class Evaluator:
             self._label_types.union(map(type, batch.found.label.values[:1] + batch.drawn.label.values[:1]))
         )
 
-    def _add(self, pieces: list[Piece]) -> None:
+    def _add(self, partials: list[PartialResult]) -> None:
         """All of them, or none if they contradict what has come."""
-        ids = [key for piece in pieces for key in piece.image_ids]
-        signature = np.concatenate([np.empty(0, np.int64), *(piece.signature for piece in pieces)])
+        ids = [key for partial in partials for key in partial.image_ids]
+        signature = np.concatenate([np.empty(0, np.int64), *(partial.signature for partial in partials)])
         self._signatures |= new_signatures(self._signatures, ids, signature)
-        self._pieces += pieces
+        self._partials += partials
 
     @property
     def _is_normalised(self) -> bool:
@@ -194,7 +194,7 @@ class Evaluator:
         loaded = detection_formats.join(records, truth, replace(reading, join_images="id", detection_box_format=None))
         return Batch([key for key, _ in kept], Rows.of_detections(loaded, counts), None, [], loaded.warnings)
 
-    def _match(self, batch: Batch, inspect: bool) -> Piece:
+    def _match(self, batch: Batch, inspect: bool) -> PartialResult:
         if self._matcher is not None:
             truth = self._matcher.task.truth
             positions = np.array([truth.images.position[key] for key in batch.image_ids if key is not None], np.int64)
@@ -204,22 +204,22 @@ class Evaluator:
         truth = batch.ground_truth(batch.drawn, classes)
         detections = batch.detections(truth.images, classes)
         threads = self._reading.workers
-        return match_piece(truth, detections, batch.image_ids, self.protocol, self._wanted, threads, inspect)
+        return match_partial(truth, detections, batch.image_ids, self.protocol, self._wanted, threads, inspect)
 
-    def _flush(self) -> list[Piece]:
+    def _flush(self) -> list[PartialResult]:
         if self._buffer:
-            self._add([self._match(Batch.join(self._buffer), inspect=not self._pieces)])
+            self._add([self._match(Batch.join(self._buffer), inspect=not self._partials)])
             self._buffer, self._buffered_rows, self._buffered_ids = [], 0, set()
-        return self._pieces
+        return self._partials
 
     def compute(self, *, seen_only: bool = False) -> Result:
         """The result so far. Images of the ground truth that have not come count as missed, unless `seen_only`."""
-        piece = combine([self._blank, *self._flush()], seen_only)
-        is_whole = self._fingerprint is not None and len(piece.image_ids) == len(self._blank.image_ids)
-        fingerprint = self._fingerprint if self._fingerprint and is_whole else piece.fingerprint()
+        partial = combine([self._blank, *self._flush()], seen_only)
+        is_whole = self._fingerprint is not None and len(partial.image_ids) == len(self._blank.image_ids)
+        fingerprint = self._fingerprint if self._fingerprint and is_whole else partial.fingerprint()
         known_images = self._matcher.task.truth.images if self._matcher else None
-        result = result_of(piece, fingerprint, self._reading.workers, known_images)
-        if unseen := [piece.image_ids[i] for i in np.flatnonzero(~piece.is_seen)]:
+        result = result_of(partial, fingerprint, self._reading.workers, known_images)
+        if unseen := [partial.image_ids[i] for i in np.flatnonzero(~partial.is_seen)]:
             result.warnings.append(
                 f"No batch held {plural(len(unseen), 'image')} of the ground truth, such as {listing(unseen, 3)}. "
                 "Their objects count as missed; compute(seen_only=True) leaves them out."
@@ -257,7 +257,7 @@ class Evaluator:
 
     def __copy__(self) -> "Evaluator":
         twin = Evaluator.__new__(Evaluator)
-        own = {name: getattr(self, name).copy() for name in ("_pieces", "_buffer", "_buffered_ids", "_signatures")}
+        own = {name: getattr(self, name).copy() for name in ("_partials", "_buffer", "_buffered_ids", "_signatures")}
         vars(twin).update(vars(self), **own)
         return twin
 
@@ -276,7 +276,7 @@ class Evaluator:
 
     @staticmethod
     def _from_state(content: bytes, source: str) -> "Evaluator":
-        piece, settings = load_state(content, source)
+        partial, settings = load_state(content, source)
         evaluator = Evaluator.__new__(Evaluator)
         evaluator.protocol = Protocol.from_dict(settings["protocol"])
         evaluator._reading = Reading(**settings["reading"])
@@ -288,8 +288,8 @@ class Evaluator:
         if evaluator._fingerprint is None:
             evaluator._blank = evaluator._match(evaluator._read([], [], None), inspect=False)
         else:
-            evaluator._blank = piece.without_detections()
-        evaluator._add([piece])
+            evaluator._blank = partial.without_detections()
+        evaluator._add([partial])
         return evaluator
 
     def save(self, path: PathLike) -> None:

@@ -6,29 +6,29 @@ from functools import cached_property
 
 import numpy as np
 
-from detval.analysis.notes import ground_truth_notes
-from detval.analysis.suspicions import suspicions
+from detval.analysis.input_warnings import input_warnings
+from detval.analysis.warnings import ground_truth_notes
 from detval.api import Task
 from detval.data.catalog import Classes, Images
 from detval.data.dataset import CheckedCells, Detections, GroundTruth
-from detval.data.keys import Key
-from detval.data.origin import Origin
-from detval.data.ragged import Ragged
 from detval.data.shapes import Shapes
 from detval.engine.protocol import Protocol
 from detval.engine.scope import Scope
 from detval.engine.scorecard import Scorecard
 from detval.engine.scoring import match_inputs
 from detval.errors import plural
+from detval.io.keys import Key
+from detval.io.origin import Origin
 from detval.result import Result
 from detval.runtime.arrays import Array, Indices
+from detval.runtime.ragged import Ragged
 from detval.runtime.sorting import group_rows
-from detval.streaming.piece import Piece
+from detval.streaming.partial import PartialResult
 
 _IMAGES_TO_INSPECT = 500
 
 
-def match_piece(
+def match_partial(
     truth: GroundTruth,
     detections: Detections,
     image_ids: Sequence[Key | None],
@@ -36,20 +36,20 @@ def match_piece(
     classes: list[Key] | None,
     threads: int,
     inspect: bool,
-) -> Piece:
+) -> PartialResult:
     """`inspect` looks for suspicious input, which can be done only while the shapes are at hand."""
     outcomes, scope, _, inputs = match_inputs(truth, detections, protocol, threads, None, classes)
-    piece = Piece.of(image_ids, scope.classes, outcomes, inputs)
+    partial = PartialResult.of(image_ids, scope.classes, outcomes, inputs)
     if not inspect:
-        return piece
+        return partial
     if len(image_ids) > _IMAGES_TO_INSPECT:
         truth = truth.take(np.flatnonzero(truth.image < _IMAGES_TO_INSPECT))
         detections = detections.take(np.flatnonzero(detections.image < _IMAGES_TO_INSPECT))
         outcomes, scope, _, inputs = match_inputs(truth, detections, protocol, threads, None, classes)
     card = Scorecard(outcomes, scope, threads, inputs)
     images = plural(min(len(image_ids), _IMAGES_TO_INSPECT), "image")
-    warnings = [f"In a sample of {images}: {text}" for text in suspicions(card)]
-    return replace(piece, warnings=(*warnings, *piece.warnings))
+    warnings = [f"In a sample of {images}: {text}" for text in input_warnings(card)]
+    return replace(partial, warnings=(*warnings, *partial.warnings))
 
 
 def no_detections(images: Images, classes: Classes) -> Detections:
@@ -58,25 +58,27 @@ def no_detections(images: Images, classes: Classes) -> Detections:
 
 
 @dataclass(frozen=True, eq=False)
-class PieceMatcher:
+class PartialMatcher:
     task: Task
 
     @cached_property
-    def _whole(self) -> tuple[Piece, str, Array]:
+    def _whole(self) -> tuple[PartialResult, str, Array]:
         task, truth = self.task, self.task.truth
         nothing = no_detections(truth.images, truth.classes)
         card = Scorecard(
             *match_inputs(truth, nothing, task.protocol, task.reading.workers, task.image_ids, task.classes)
         )
         is_selected = np.ones(len(truth.images), np.bool_) if card.scope.selected is None else card.scope.selected
-        piece = self.match(np.flatnonzero(is_selected), nothing)
-        piece = replace(
-            piece, is_seen=~piece.is_seen, warnings=(*truth.warnings, *ground_truth_notes(card, truth), *piece.warnings)
+        partial = self.match(np.flatnonzero(is_selected), nothing)
+        partial = replace(
+            partial,
+            is_seen=~partial.is_seen,
+            warnings=(*truth.warnings, *ground_truth_notes(card, truth), *partial.warnings),
         )
-        return piece, card.scope.fingerprint(truth.fingerprint(task.protocol.iou_type)), is_selected
+        return partial, card.scope.fingerprint(truth.fingerprint(task.protocol.iou_type)), is_selected
 
     @property
-    def blank(self) -> Piece:
+    def blank(self) -> PartialResult:
         """Every image to score, with no detections."""
         return self._whole[0]
 
@@ -97,7 +99,7 @@ class PieceMatcher:
         checked = self.task.truth.checked
         return None if checked is None else Ragged(*group_rows(checked.image, len(self.task.truth.images)))
 
-    def match(self, positions: Array, detections: Detections, inspect: bool = False) -> Piece:
+    def match(self, positions: Array, detections: Detections, inspect: bool = False) -> PartialResult:
         """`detections.image` refers to `positions`, which lists images of the ground truth, perhaps some twice."""
         task, truth = self.task, self.task.truth
         images = truth.images.take(positions.tolist())
@@ -113,7 +115,7 @@ class PieceMatcher:
         )
         own = replace(own, origin=Origin(truth.origin.source, truth.origin.noun, own.origin.ids, own.origin.numbers))
         detections = replace(detections, images=images)
-        return match_piece(own, detections, images.ids, task.protocol, task.classes, task.reading.workers, inspect)
+        return match_partial(own, detections, images.ids, task.protocol, task.classes, task.reading.workers, inspect)
 
 
 def slots_of(counts: Array | Sequence[int]) -> Indices:
@@ -121,10 +123,10 @@ def slots_of(counts: Array | Sequence[int]) -> Indices:
     return np.repeat(np.arange(len(counts), dtype=np.int32), counts)
 
 
-def result_of(piece: Piece, fingerprint: str, threads: int, known: Images | None = None) -> Result:
-    """From a piece that `combine` made. `known` supplies the images' file names and fields."""
-    ids = [position if key is None else key for position, key in enumerate(piece.image_ids)]
+def result_of(partial: PartialResult, fingerprint: str, threads: int, known: Images | None = None) -> Result:
+    """From a partial that `combine` made. `known` supplies the images' file names and fields."""
+    ids = [position if key is None else key for position, key in enumerate(partial.image_ids)]
     images = Images.of(ids) if known is None else known.take([known.position[key] for key in ids])
-    result = Result(piece.outcomes, Scope(images, piece.classes), threads, fingerprint=fingerprint)
-    result.warnings[:0] = piece.warnings
+    result = Result(partial.outcomes, Scope(images, partial.classes), threads, fingerprint=fingerprint)
+    result.warnings[:0] = partial.warnings
     return result

@@ -13,22 +13,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detval.api import Task
-from detval.comparison import natural_order
 from detval.data.dataset import Detections
-from detval.data.keys import Keys
-from detval.data.ragged import offsets_of
 from detval.engine.protocol import Protocol
 from detval.errors import InputError, import_extra
 from detval.formats.detections import recognise
-from detval.formats.files import open_source
 from detval.formats.reading import is_path
+from detval.io.files import open_source
+from detval.io.keys import Keys
 from detval.result import Result
 from detval.runtime.arrays import Array, Longs
 from detval.runtime.progress import track
+from detval.runtime.ragged import offsets_of
 from detval.runtime.threads import thread_count, weighted_spans
 from detval.streaming.buffer import Batch, Rows
-from detval.streaming.matching import PieceMatcher, result_of
-from detval.streaming.piece import Piece, combine
+from detval.streaming.matching import PartialMatcher, result_of
+from detval.streaming.partial import PartialResult, combine
+from detval.workflows.compare import natural_order
 
 _ROWS_PER_TASK = 1 << 22
 
@@ -74,8 +74,8 @@ def evaluate_shards(
             selected = [submit(_select, parts[owner], images) for owner in owners]
             tasks.append(submit(_match, matcher, len(tasks) == 1, *selected))
         del parts
-        (blank, fingerprint, images), *pieces = map(fetch, track(tasks, "Matching shards", len(tasks)))
-    return result_of(combine([blank, *pieces]), fingerprint, thread_count(options.get("threads")), images)
+        (blank, fingerprint, images), *partials = map(fetch, track(tasks, "Matching shards", len(tasks)))
+    return result_of(combine([blank, *partials]), fingerprint, thread_count(options.get("threads")), images)
 
 
 class _Sealed:
@@ -128,15 +128,15 @@ def _plan(counts: Sequence[tuple[Array, Array]]) -> Iterator[tuple[Array, list[i
             yield chosen, [shard for shard, (own, _) in enumerate(counts) if np.isin(own, chosen).any()]
 
 
-def _prepare(truth: _Sealed, protocol: str | Protocol | None, iou_type: str | None, options: _Sealed) -> PieceMatcher:
-    return PieceMatcher(Task.prepare(truth.value, protocol, iou_type, options.value))
+def _prepare(truth: _Sealed, protocol: str | Protocol | None, iou_type: str | None, options: _Sealed) -> PartialMatcher:
+    return PartialMatcher(Task.prepare(truth.value, protocol, iou_type, options.value))
 
 
-def _describe(matcher: PieceMatcher) -> tuple[Piece, str, Any]:
+def _describe(matcher: PartialMatcher) -> tuple[PartialResult, str, Any]:
     return matcher.blank, matcher.fingerprint, matcher.task.truth.images
 
 
-def _load(matcher: PieceMatcher, source: _Sealed, number: int, shards: int) -> _Part:
+def _load(matcher: PartialMatcher, source: _Sealed, number: int, shards: int) -> _Part:
     detections = matcher.task.load(source.value)
     if detections.guessed_classes and shards > 1:
         raise InputError(
@@ -159,7 +159,7 @@ def _select(part: _Part, images: Array) -> _Part:
     return part if len(rows) == len(part.order) else _Part(part.detections.take(rows), part.order[rows])
 
 
-def _match(matcher: PieceMatcher, inspect: bool, *parts: _Part) -> Piece:
+def _match(matcher: PartialMatcher, inspect: bool, *parts: _Part) -> PartialResult:
     truth = matcher.task.truth
     warnings = tuple(text for part in parts for text in part.detections.warnings)
     batch = Batch(
@@ -167,5 +167,5 @@ def _match(matcher: PieceMatcher, inspect: bool, *parts: _Part) -> Piece:
     )
     slots = Keys.of_integers(np.concatenate([part.detections.image for part in parts], dtype=np.int64))
     detections = replace(batch.detections(truth.images, batch.classes(truth.classes)), image=slots.codes)
-    piece = matcher.match(np.array(slots.values, np.int64), detections, inspect)
-    return replace(piece, row_order=np.concatenate([part.order for part in parts]))
+    partial = matcher.match(np.array(slots.values, np.int64), detections, inspect)
+    return replace(partial, row_order=np.concatenate([part.order for part in parts]))

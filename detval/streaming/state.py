@@ -13,10 +13,10 @@ from detval.engine.lanes import lanes_of
 from detval.engine.outcomes import OVER_CAP, Links, Outcomes
 from detval.engine.protocol import Protocol
 from detval.errors import InputError
-from detval.formats.documents import expecting
+from detval.io.documents import expecting
 from detval.runtime.arrays import Array
-from detval.stored import require_known_version, versions
-from detval.streaming.piece import Piece
+from detval.stored.versions import require_known_version, versions
+from detval.streaming.partial import PartialResult
 
 _COLUMNS = [
     field.name for field in fields(Outcomes) if field.name not in ("protocol", "image_count", "class_count", "links")
@@ -27,23 +27,23 @@ _TYPES = {
 }  # fmt: skip
 
 
-def dump_state(piece: Piece, settings: dict[str, Any]) -> bytes:
-    outcomes = piece.outcomes
+def dump_state(partial: PartialResult, settings: dict[str, Any]) -> bytes:
+    outcomes = partial.outcomes
     header = versions() | {
         "settings": settings,
         "scored_protocol": outcomes.protocol.to_dict(),
-        "image_ids": piece.image_ids,
-        "classes": asdict(piece.classes),
-        "warnings": piece.warnings,
+        "image_ids": partial.image_ids,
+        "classes": asdict(partial.classes),
+        "warnings": partial.warnings,
     }
     arrays = {name: getattr(outcomes, name) for name in _COLUMNS} | outcomes.links._asdict()
-    arrays |= {"signature": piece.signature, "is_seen": piece.is_seen}
+    arrays |= {"signature": partial.signature, "is_seen": partial.is_seen}
     stream = io.BytesIO()
     np.savez(stream, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
     return stream.getvalue()
 
 
-def load_state(content: bytes, source: str) -> tuple[Piece, dict[str, Any]]:
+def load_state(content: bytes, source: str) -> tuple[PartialResult, dict[str, Any]]:
     with expecting(source, "the state that an Evaluator saved"):
         try:
             with np.load(io.BytesIO(content)) as archive:
@@ -60,24 +60,24 @@ def load_state(content: bytes, source: str) -> tuple[Piece, dict[str, Any]]:
             Protocol.from_dict(header["scored_protocol"]), len(image_ids), len(classes),
             links=Links._make(arrays[name] for name in Links._fields), **{name: arrays[name] for name in _COLUMNS},
         )  # fmt: skip
-        piece = Piece(
+        partial = PartialResult(
             image_ids, classes, outcomes, arrays["signature"], arrays["is_seen"], warnings=tuple(header["warnings"])
         )
-        if not _is_sound(piece):
+        if not _is_sound(partial):
             raise InputError(f"{source}: its arrays do not fit together, so the state is damaged")
-        return piece, header["settings"]
+        return partial, header["settings"]
 
 
-def _is_sound(piece: Piece) -> bool:
+def _is_sound(partial: PartialResult) -> bool:
     """Kernels check no bounds, so every position is checked here."""
-    o, links = piece.outcomes, piece.outcomes.links
+    o, links = partial.outcomes, partial.outcomes.links
     found, drawn, words = len(o.score), len(o.object_label), len(lanes_of(o.protocol).passed)
     sized = [
         ((found,), (o.image, o.label, o.score, o.band, o.tier)),
         ((drawn,), (o.object_image, o.object_label, o.object_band)),
         ((len(links.overlap),), (links.detection, links.object)),
         ((len(links.overlap), words), (links.hit, links.absorbed)),
-        ((o.image_count,), (piece.signature, piece.is_seen)),
+        ((o.image_count,), (partial.signature, partial.is_seen)),
     ]
     bounded: list[tuple[Array, int, int]] = [
         (o.image, 0, o.image_count), (o.object_image, 0, o.image_count), (o.label, -1, o.class_count),

@@ -11,9 +11,9 @@ import pytest
 import detval
 from detval import InputError, challenge
 from detval.challenge import Challenge, Limits
+from tests.builders.scenes import CLASS_IDS, coco_scene
 from tests.challenge.conftest import GOOD, RESULTS, SEED, TRUTH, contents, write_json
 from tests.conftest import SAMPLE
-from tests.scenes import CLASS_IDS, coco_scene
 
 
 def assert_scores_as_evaluate(folder, truth, submission, *arguments, **options):
@@ -71,7 +71,7 @@ def test_yolo_labels_without_sizes(tmp_path):
 
 def test_a_folder_of_format_1_still_opens():
     """Never write this fixture again: it stands for the challenges that organisers have."""
-    folder = Path(__file__).parent / "format_1"
+    folder = Path(__file__).parents[1] / "stored" / "challenge_1"
     assert Challenge.open(folder / "challenge").fingerprint.startswith("9e095ea3c121d3b5")
     assert_scores_as_evaluate(folder / "challenge", folder / "source.json", folder / "submission.json", "lvis", "segm")
 

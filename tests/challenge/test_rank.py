@@ -10,7 +10,7 @@ import pytest
 import detval
 from detval import InputError, challenge
 from detval.challenge import ranking
-from detval.stored import StoredResult, require_comparable
+from detval.stored.result import StoredResult, require_comparable
 from tests.challenge.conftest import GOOD, SEED, TRUTH, WEAK, write_json
 
 

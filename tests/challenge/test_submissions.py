@@ -11,8 +11,8 @@ import pytest
 
 from detval import challenge
 from detval.challenge import RefusedError, diagnosis, intake, validation
+from tests.builders.scenes import coco_scene
 from tests.challenge.conftest import GOOD, RESULTS, TRUTH, contents, write_json, write_zip
-from tests.scenes import coco_scene
 
 
 def refused(made, submission):

@@ -10,9 +10,9 @@ import pytest
 
 import detval
 from detval.engine import accumulation, matching, ranking
-from detval.formats.scanner import document as scanner
+from detval.formats.coco.scanner import document as scanner
 from detval.runtime.threads import run_tasks
-from tests.scenes import CLASS_IDS, coco_scene, packed, reference_eval
+from tests.builders.scenes import CLASS_IDS, coco_scene, packed, reference_eval
 
 IOU_TYPES = ("bbox", "segm", "keypoints")
 scene = functools.cache(coco_scene)

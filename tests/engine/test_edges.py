@@ -3,7 +3,7 @@
 import pytest
 
 import detval
-from tests.engine.test_shapes import document_of
+from tests.geometry.test_shapes import document_of
 
 
 def hits(protocol, box, detections, iscrowd=0, **options):

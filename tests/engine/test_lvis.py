@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import detval
-from tests.scenes import CLASS_IDS, coco_scene
+from tests.builders.scenes import CLASS_IDS, coco_scene
 
 lvis = pytest.importorskip("lvis")
 

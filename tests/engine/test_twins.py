@@ -9,8 +9,7 @@ import shapely
 
 import detval
 from detval.options import INTERPOLATIONS
-from tests.engine import twins
-from tests.engine.plain_scenes import (
+from tests.builders.plain_scenes import (
     IMAGES,
     LABELS,
     SIDE,
@@ -21,9 +20,10 @@ from tests.engine.plain_scenes import (
     plain_scene,
     write_lines,
 )
+from tests.builders.scenes import reference_eval
+from tests.engine import twins
 from tests.engine.test_coco import assert_same
 from tests.engine.twins import average_precision, of_class
-from tests.scenes import reference_eval
 
 voc_iou = functools.partial(twins.box_iou, pixel=1)
 

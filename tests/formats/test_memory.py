@@ -8,7 +8,7 @@ import pytest
 
 import detval
 from detval import InputError
-from tests.formats.scene import DETECTIONS, RESULTS, coco, rows
+from tests.builders.files import DETECTIONS, RESULTS, coco, rows
 
 TABLE = np.array([[r["image_id"], *r["bbox"], r["score"], r["category_id"]] for r in RESULTS])
 ODD_VALUES = [None, "", "x", b"abcd", True, -1.5, np.nan, 10**400, [], [[]], [None] * 4, {}, {1, 2, 3, 4}, object]

@@ -5,8 +5,8 @@ import gzip
 import pytest
 
 import detval
-from tests.formats import scene
-from tests.formats.scene import DETECTION_FILES, GROUND_TRUTHS, as_bytes, rows, write, zipped
+from tests.builders import files as scene
+from tests.builders.files import DETECTION_FILES, GROUND_TRUTHS, as_bytes, rows, write, zipped
 
 STRAYS = {".DS_Store": b"\0\0\0\1Bud1", "__MACOSX/._a.txt": b"\0\5\x16\7", "Thumbs.db": b"\xd0", "README.txt": "Hi.\n"}
 SAVINGS = {

@@ -9,7 +9,7 @@ import pytest
 
 import detval
 from detval import InputError
-from tests.formats.scene import CLASSES, DETECTIONS, GROUND_TRUTHS, IMAGES, coco, in_image, rows, write
+from tests.builders.files import CLASSES, DETECTIONS, GROUND_TRUTHS, IMAGES, coco, in_image, rows, write
 
 PICKLES = Path(__file__).parent / "pickles"
 

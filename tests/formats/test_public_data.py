@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import detval
-from tests.formats.scene import picture, rows, write, zipped
+from tests.builders.files import picture, rows, write, zipped
 
 MULTIFORMAT = ["coco_format_v1", "coco_format_v2"] + [
     f"{name}_format" for name in ("cvat", "imagenet", "labelme", "openimages", "pascalvoc", "yolo")

@@ -6,7 +6,7 @@ import pytest
 
 import detval
 from detval import InputError
-from tests.formats.scene import write
+from tests.builders.files import write
 
 CORNERS = "xmin,ymin,xmax,ymax"
 

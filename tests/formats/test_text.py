@@ -7,8 +7,20 @@ from PIL import Image
 import detval
 from detval import InputError
 from detval.formats.names import read_names
-from tests.formats import scene
-from tests.formats.scene import CLASSES, GROUND_TRUTHS, OBJECTS, PICTURES, SIZES, coco, line, picture, rows, write, yolo
+from tests.builders import files as scene
+from tests.builders.files import (
+    CLASSES,
+    GROUND_TRUTHS,
+    OBJECTS,
+    PICTURES,
+    SIZES,
+    coco,
+    line,
+    picture,
+    rows,
+    write,
+    yolo,
+)
 
 CAT = ("a 1", "cat", (10.5, 20, 60, 70))
 NAMES = f"names: {CLASSES}\n"

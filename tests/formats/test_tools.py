@@ -10,8 +10,8 @@ from PIL import Image
 import detval
 from detval import InputError
 from detval.data.dataset import Flag
-from tests.formats import scene
-from tests.formats.scene import GROUND_TRUTHS, OBJECTS, rows, write
+from tests.builders import files as scene
+from tests.builders.files import GROUND_TRUTHS, OBJECTS, rows, write
 
 PATCH = np.array([[1, 1, 0], [0, 1, 1]], np.uint8)  # Its left is at 4 and its top at 1, in an image of 10 x 8.
 

@@ -1,0 +1,79 @@
+"""The warnings of a result: why a number is undefined, or differs from what a reference would print."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from detval.analysis.input_warnings import cut_by_cap, duplicates, input_warnings
+from detval.data.dataset import Flag, GroundTruth
+from detval.data.join.detections import SIZES_ADVICE
+from detval.engine.scorecard import Scorecard
+from detval.errors import listing, plural
+
+_FLAG_NAMES = {Flag.IGNORE: "'ignore'", Flag.DIFFICULT: "'difficult'"}
+
+
+def warnings_of(card: Scorecard) -> list[str]:
+    """Those that need the shapes are left out if the result does not keep them."""
+    found = [*_of_outcomes(card), *duplicates(card), *cut_by_cap(card)]
+    if not card.has_inputs:
+        return found
+    inputs = card.inputs
+    of_loading = [*inputs.truth.warnings, *inputs.detections.warnings, *inputs.geometry.warnings]
+    return [*input_warnings(card), *of_loading, *ground_truth_notes(card, inputs.truth), *found]
+
+
+def _of_outcomes(card: Scorecard) -> Iterator[str]:
+    protocol, positives = card.protocol, card.tally.positives[0, 0]
+    if not positives.any():
+        yield "There is no object to find, so the metrics are undefined."
+    elif not len(card.outcomes.score):
+        yield "There are no detections, so AP is 0."
+    if protocol.summary == "mean" and not protocol.federated and positives.any() and not positives.all():
+        names = [card.class_names[label] for label in np.flatnonzero(positives == 0)]
+        yield (
+            f"Found {plural(len(names), 'class')} with no object that counts: {listing(names)}. Their AP is undefined "
+            "and left out of the mean, where the devkit would enter 0 or NaN."
+        )
+    caps = protocol.max_detections
+    asked = 20 if protocol.iou_type == "keypoints" else 100
+    if protocol.name == "coco" and caps and caps[-1] != asked:
+        theirs = "" if asked in caps else " and would print -1"
+        yield f"AP is taken at the largest cap, {caps[-1]:,}. pycocotools asks for the cap {asked}{theirs}."
+    if protocol.name == "ultralytics" and protocol.iou_type != "bbox":
+        yield f"Ultralytics approximates {protocol.iou_type} overlap. detval's is exact, so their AP may differ."
+
+
+def ground_truth_notes(card: Scorecard, truth: GroundTruth) -> Iterator[str]:
+    protocol, outcomes = card.protocol, card.outcomes
+    if truth.normalised and len(protocol.area_ranges) > 1:
+        yield f"The images' sizes are unknown, so the metrics by object size are undefined; {SIZES_ADVICE}."
+    present = np.bitwise_or.reduce(truth.flags, initial=0) & ~np.uint8(protocol.ignored_flags)
+    for flag, name in _FLAG_NAMES.items():
+        if present & flag and (marked := ((truth.flags & np.uint8(flag)) != 0) & outcomes.counted_objects()).any():
+            example = truth.origin.at(int(marked.argmax()))
+            yield (
+                f"Found {plural(int(marked.sum()), 'object')} marked {name}, such as {example}. "
+                f"The {protocol.name} protocol has no such mark, so they count like any other."
+            )
+    if protocol.name == "ultralytics":
+        yield from _repeated_objects(truth)
+    ids = truth.origin.ids
+    rows = np.flatnonzero(ids == 0).tolist() if ids is not None and protocol.name in ("coco", "lvis") else []
+    if rows and (outcomes.links.object == rows[0]).any():
+        yield (
+            f"{truth.origin.at(rows[0])} has the id 0. Its match counts here; the reference takes 0 for "
+            "'no match', and gives a lower AP."
+        )
+
+
+def _repeated_objects(truth: GroundTruth) -> Iterator[str]:
+    if truth.shapes.boxes is None:
+        return
+    rows = np.column_stack([truth.shapes.boxes, truth.label, truth.image])
+    order = np.lexsort(rows.T)
+    if len(repeats := order[1:][(rows[order[1:]] == rows[order[:-1]]).all(axis=1)]):
+        yield (
+            f"Found {plural(len(repeats), 'object')} with the image, class and box of an earlier one, such as "
+            f"{truth.origin.at(int(repeats.min()))}. Each counts here; Ultralytics removes repeated label rows."
+        )

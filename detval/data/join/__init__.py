@@ -1,0 +1,1 @@
+"""Joins the images and classes that one source names to those of another."""

@@ -1,0 +1,67 @@
+"""From a reader's records to validated detections on a ground truth's images, classes and scale."""
+
+import numpy as np
+
+from detval.data.dataset import Detections, GroundTruth
+from detval.data.join.classes import ClassJoin, ClassOptions
+from detval.data.join.images import join_images
+from detval.data.join.lookup import images_by_id
+from detval.data.records import Records
+from detval.data.shapes import Shapes
+from detval.data.validation import first, valid_scores, valid_shapes
+from detval.errors import InputError, plural, quote
+from detval.options import split_box_format
+from detval.runtime.arrays import Floats, Indices
+
+SIZES_ADVICE = "give the images' folder with --images, or their sizes with --image-sizes"
+MASKS_WITH_BOXES = (
+    "The mask results also carry a bbox. Their size ranges come from the masks, as detectron2 and mmdetection "
+    "report them; pycocotools would use the boxes, and give other APs, APm and APl."
+)
+
+
+def join_detections(records: Records, truth: GroundTruth, image_join: str | None, options: ClassOptions) -> Detections:
+    score, shapes = valid_scores(records), valid_shapes(records)
+    image = join_images(records, truth, image_join)
+    classes = ClassJoin(records, truth, options)
+    label, warnings = classes.label, [*records.warnings, *classes.warnings]
+    if len(image) and image.min() < 0:
+        unknown = image < 0
+        warnings.append(
+            f"Dropped {plural(int(unknown.sum()), 'detection')} on images with no box or label, as the Open Images "
+            f"protocol does; the first is {records.origin.at(int(unknown.argmax()))}."
+        )
+        image, label = np.maximum(image, 0), np.where(unknown, np.int32(-1), label)
+    if split_box_format(records.box_format)[1] != truth.normalised and len(records):
+        shapes = _rescaled(shapes, records, truth, image)
+    return Detections(
+        truth.images,
+        classes.classes,
+        image,
+        label,
+        score,
+        shapes,
+        records.origin,
+        guessed_classes=classes.guessed,
+        warnings=tuple(warnings),
+    )
+
+
+def _rescaled(shapes: Shapes, records: Records, truth: GroundTruth, image: Indices) -> Shapes:
+    """One side is in pixels and the other in fractions of the image."""
+    sizes = np.where(np.isnan(truth.images.sizes[image]), _own_sizes(records), truth.images.sizes[image])
+    if (row := first(np.isnan(sizes[:, 0]))) is None:
+        return shapes.scaled(1 / sizes if truth.normalised else sizes)
+    if truth.normalised and shapes.boxes is not None and np.abs(shapes.boxes).max() <= 1.5:
+        return shapes  # Fractions too, in a format that usually holds pixels.
+    sides = ["pixels", "fractions of the image"][:: 1 if truth.normalised else -1]
+    raise InputError(
+        f"{records.origin.at(row)}: the detections are in {sides[0]} and the ground truth in {sides[1]}, but the size "
+        f"of the image {quote(truth.images.ids[image[row]])} is unknown; {SIZES_ADVICE}"
+    )
+
+
+def _own_sizes(records: Records) -> Floats | float:
+    if records.images is None:
+        return np.nan
+    return records.images.sizes_at(images_by_id(records.image.values, records.images))[records.image.codes]

@@ -1,0 +1,47 @@
+"""The tables that show a comparison of checkpoints."""
+
+from collections.abc import Sequence
+
+from detval.analysis.bootstrap import Resampling
+from detval.analysis.changes import Change
+from detval.analysis.standings import Difference, Standing
+from detval.display.result_tables import describe
+from detval.display.table import Table
+from detval.engine.protocol import Protocol
+
+
+def ranking_table(
+    ranking: Sequence[Standing],
+    differences: Sequence[Difference | None],
+    metric: str,
+    baseline: str,
+    protocol: Protocol,
+    resampling: Resampling,
+) -> Table:
+    interval = f"{resampling.confidence:.0%} interval"
+    rows = [
+        [
+            row.rank,
+            row.name,
+            row.value,
+            row.interval,
+            row.group,
+            *((d.value, d.interval, d.p_value) if d else [None] * 3),
+        ]
+        for row, d in zip(ranking, differences, strict=True)
+    ]
+    note = (
+        f"No checkpoint can be told from the first of its group. Differences are from {baseline}, paired over "
+        f"{resampling.resamples:,} resamples and corrected for all pairs."
+    )
+    headings = ["rank", "checkpoint", metric, interval, "group", "difference", f"its {interval}", "p"]
+    return Table(f"Ranking: {describe(protocol)}", headings, rows, note)
+
+
+def change_tables(baseline: str, candidate: str, classes: Sequence[Change], images: Sequence[Change]) -> list[Table]:
+    mistakes = "Mistakes are false positives and missed objects, at each checkpoint's own best F1."
+    tables = [
+        Table("The classes that gained and lost most AP", ["class", baseline, candidate, "gain"], classes),
+        Table("The images whose mistakes changed most", ["image", baseline, candidate, "fewer"], images, mistakes),
+    ]
+    return [table for table in tables if table.rows]

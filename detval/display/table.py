@@ -1,0 +1,133 @@
+"""A small table, and its forms as text. In every form, a user's text stays text."""
+
+import abc
+import csv
+import html
+import io
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+DASH = "-"
+_WIDEST_TEXT = 60
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_MARKDOWN_MARKS = re.compile(r"([\\`*_\[\]<>|~&$#!:@])")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are text, whole numbers, fractions, (low, high) intervals, or None or NaN for undefined."""
+
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    note: str = ""
+
+    def is_text(self, column: int) -> bool:
+        return any(isinstance(row[column], str) for row in self.rows)
+
+    def text(self) -> str:
+        """Aligned columns. Numbers are never cut to fit a window, and ten thousand rows take no time."""
+        from rich.cells import cell_len
+
+        rows = [[shown(cell) for cell in row] for row in (self.headings, *self.rows)]
+        widths = [min(max(map(cell_len, column)), _WIDEST_TEXT) for column in zip(*rows, strict=True)]
+        is_text = [self.is_text(column) for column in range(len(widths))]
+
+        def line(cells: list[str]) -> str:
+            gaps = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
+            return "  ".join(
+                c + gap if left else gap + c for c, gap, left in zip(cells, gaps, is_text, strict=True)
+            ).rstrip()
+
+        rule = "  ".join("-" * width for width in widths)
+        lines = [printable(self.title), "", line(rows[0]), rule, *map(line, rows[1:])]
+        return "\n".join([*lines, *(["", printable(self.note)] if self.note else [])]) + "\n"
+
+    def markdown(self) -> str:
+        def line(cells: Iterable[Any]) -> str:
+            escaped = (_MARKDOWN_MARKS.sub(r"\\\1", shown(c)) if isinstance(c, str) else shown(c) for c in cells)
+            return f"| {' | '.join(escaped)} |"
+
+        rule = "".join("| --- " if self.is_text(column) else "| ---: " for column in range(len(self.headings))) + "|"
+        title, note = (_MARKDOWN_MARKS.sub(r"\\\1", printable(text)) for text in (self.title, self.note))
+        lines = [f"**{title}**", "", line(self.headings), rule, *map(line, self.rows), *(["", note] if note else [])]
+        return "\n".join(lines) + "\n"
+
+    def html(self) -> str:
+        sides = ["left" if self.is_text(column) else "right" for column in range(len(self.headings))]
+
+        def line(tag: str, cells: Iterable[Any]) -> str:
+            texts = zip(sides, map(html.escape, map(shown, cells)), strict=True)
+            return (
+                "<tr>" + "".join(f'<{tag} style="text-align:{side}">{text}</{tag}>' for side, text in texts) + "</tr>"
+            )
+
+        body = "".join(line("td", row) for row in self.rows)
+        caption = f"<caption>{html.escape(printable(self.title))}</caption>"
+        note = f"<p>{html.escape(printable(self.note))}</p>" if self.note else ""
+        return f"<table>{caption}<thead>{line('th', self.headings)}</thead><tbody>{body}</tbody></table>{note}"
+
+
+def tables_text(tables: Iterable[Table]) -> str:
+    return "\n".join(table.text() for table in tables)
+
+
+class ShownAsTables(abc.ABC):
+    """For results: `print` gives their tables, and so does a notebook."""
+
+    @abc.abstractmethod
+    def tables(self) -> list[Table]: ...
+
+    def __str__(self) -> str:
+        return tables_text(self.tables())
+
+    def _repr_html_(self) -> str:
+        warnings = [[text] for text in getattr(self, "warnings", ())]
+        tables = [Table("Warnings", ["warning"], warnings)] if warnings else []
+        return "".join(table.html() for table in (*tables, *self.tables()))
+
+
+def printable(text: str) -> str:
+    """With control characters, such as a terminal's escape codes and marks of direction, spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") else c for c in text)
+
+
+def shown(cell: Any) -> str:
+    """A cell as people read it."""
+    if isinstance(cell, str):
+        return printable(cell)
+    if isinstance(cell, tuple):
+        return DASH if math.isnan(cell[0]) else f"[{shown(cell[0])}, {shown(cell[1])}]"
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    if isinstance(cell, Integral):
+        return f"{cell:,}"
+    return DASH if cell is None or not math.isfinite(cell) else f"{cell:.4f}"
+
+
+def _for_spreadsheet(cell: Any) -> Any:
+    if isinstance(cell, str):
+        return f"'{cell}" if cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell
+    return None if cell != cell else cell
+
+
+def csv_text(columns: Mapping[str, Any]) -> str:
+    """Columns at full precision. Undefined numbers are empty, and text that would be a formula gets an apostrophe."""
+    stream = io.StringIO()
+    writer = csv.writer(stream)
+    writer.writerow(map(_for_spreadsheet, columns))
+    writer.writerows(zip(*map(_spreadsheet_column, columns.values()), strict=True))
+    return stream.getvalue()
+
+
+def _spreadsheet_column(column: Any) -> Iterable[Any]:
+    cells = column.tolist() if hasattr(column, "tolist") else column
+    is_plain = hasattr(column, "dtype") and column.dtype.kind in "if" and (column == column).all()
+    return cells if is_plain else map(_for_spreadsheet, cells)

@@ -1,0 +1,58 @@
+"""Warnings and progress in a terminal."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from detval.display.table import printable
+from detval.runtime.progress import listening
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_QUIET_SECONDS = 1.0  # Shorter work shows no progress.
+_SECONDS_BETWEEN_LOG_LINES = 10.0
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {printable(warning)}", file=sys.stderr)
+
+
+class _ProgressDisplay:
+    """A bar on a terminal, and an occasional line in a log."""
+
+    def __init__(self) -> None:
+        self._next_time = time.monotonic() + (_QUIET_SECONDS if sys.stderr.isatty() else 3 * _QUIET_SECONDS)
+        self._bar: Progress | None = None
+
+    def __call__(self, stage: str, done: int, total: int) -> None:
+        if (now := time.monotonic()) < self._next_time or done == total:
+            return
+        if not sys.stderr.isatty():
+            print(f"{printable(stage)}: {done:,} of {total:,}", file=sys.stderr)
+            self._next_time = now + _SECONDS_BETWEEN_LOG_LINES
+            return
+        if self._bar is None:
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+            columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn())
+            self._bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._bar.add_task("")
+            self._bar.start()
+        self._bar.update(self._bar.task_ids[0], description=printable(stage), completed=done, total=total)
+        self._next_time = now + 0.05
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[None]:
+    """Show the progress of long work in this block on standard error."""
+    with contextlib.closing(_ProgressDisplay()) as display, listening(display):
+        yield

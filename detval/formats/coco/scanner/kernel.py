@@ -1,0 +1,295 @@
+"""The kernel that reads a run of COCO records from one block of text."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from detval.data.masks import ABSENT, PACKED, POLYGONS, RUNS
+from detval.formats.coco.scanner.machine import byte_at, non_digits, trailing_zeros, word_at
+from detval.formats.coco.scanner.numbers import Word, append_digits, stuck
+from detval.formats.coco.scanner.tokens import (
+    BACKSLASH,
+    CLOSE_LIST,
+    CLOSE_OBJECT,
+    COLON,
+    COMMA,
+    OPEN_LIST,
+    OPEN_OBJECT,
+    QUOTE,
+    copy_ascii,
+    read_literal,
+    read_numbers,
+    read_scalar,
+    skip_past,
+    skip_space,
+    skip_string,
+    skip_value,
+)
+from detval.runtime.arrays import Bytes, Floats, Longs
+from detval.runtime.jit import kernel, routine, signed, step
+
+KEY_FIELDS = ("image_id", "category_id", "id", "file_name")
+NUMBER_FIELDS = ("score", "area", "iscrowd", "ignore", "difficult", "num_keypoints")
+FIELDS = (*KEY_FIELDS, *NUMBER_FIELDS, "bbox", "segmentation", "keypoints", "obb", "poly", "size", "counts")
+_FIRST_NUMBER = len(KEY_FIELDS)
+_BBOX, _SEGMENTATION, _KEYPOINTS, _OBB, _POLY, _SIZE, _COUNTS, _UNKNOWN = range(FIELDS.index("bbox"), len(FIELDS) + 1)
+
+# A key column holds plain integers as they are, and any other value as POOLED + its place in a pool of JSON text.
+POOLED = 1 << 62
+NO_KEY = -1
+_MOST_PLAIN_DIGITS = 18
+
+# Rows of Block.offsets
+PARTS, PACKED_BYTES, KEYPOINTS, ORIENTED = range(4)
+# Why the kernel stopped
+PAUSED, FINISHED, STUCK = range(3)
+
+_FIVE, _SEVEN, _LETTER_N, _ZERO, _POINT, _LETTER_E = b"57n0.e"
+
+
+def _as_words(texts: list[bytes]) -> np.typing.NDArray[np.uint64]:
+    return np.frombuffer(b"".join(text.ljust(16, b"\0") for text in texts), "<u8").reshape(-1, 2).copy()
+
+
+_QUOTED = [f'"{name}"'.encode() for name in FIELDS]
+_NAME_WORDS = _as_words(_QUOTED)
+_NAME_MASKS = _as_words([b"\xff" * len(name) for name in _QUOTED])
+_NAME_LENGTHS = np.array([len(name) for name in _QUOTED])
+_ALL_BUT_CASE = Word(0xDFDFDFDFDFDFDFDF)
+
+
+class Block(NamedTuple):
+    """The columns of one run of records. Lists have room for as many members as the text could hold."""
+
+    keys: Longs  # field x row
+    numbers: Floats  # field x row
+    boxes: Floats  # flat, four a row
+    offsets: Longs  # list x (row + 1)
+    mask_kind: Bytes
+    mask_size: Floats  # flat, two a row
+    part_offsets: Longs
+    mask_numbers: Floats
+    packed: Bytes
+    keypoints: Floats
+    oriented: Floats
+    pool: Bytes  # values, each followed by a comma
+    pool_state: Longs  # for each key field the start, length and place of its last value; then the fill and count
+
+
+def new_block(text_length: int) -> Block:
+    rows, members = text_length // 32 + 1, text_length // 2 + 1
+    return Block(
+        np.empty((len(KEY_FIELDS), rows), np.int64),
+        np.empty((len(NUMBER_FIELDS), rows)),
+        np.empty(4 * rows),
+        np.empty((4, rows + 1), np.int64),
+        np.empty(rows, np.uint8),
+        np.empty(2 * rows),
+        np.empty(members, np.int64),
+        np.empty(members),
+        np.empty(text_length, np.uint8),
+        np.empty(members),
+        np.empty(members),
+        np.empty(text_length, np.uint8),
+        np.empty((len(KEY_FIELDS) + 1, 3), np.int64),
+    )
+
+
+@kernel
+def scan_records(text: Bytes, at: int, limit: int, wanted: int, block: Block) -> tuple[int, int, int, int]:
+    """Read records from the brace at `at`, until one closes at or after `limit` or the list ends.
+
+    `wanted` has a bit for each field to keep. Returns why it stopped, where to go on (the next record, or the byte
+    after the list), the number of rows, and the bits of the fields that it met.
+    """
+    for column in range(len(block.offsets)):
+        block.offsets[column, 0] = 0
+    for field in range(len(block.pool_state)):
+        block.pool_state[field, 0] = block.pool_state[field, 1] = 0
+    block.part_offsets[0] = 0
+    rows = met = 0
+    while True:
+        _clear_row(block, rows)
+        end, fields = _read_record(text, at, wanted, block, rows)
+        after = skip_space(text, end)
+        if byte_at(text, after) == CLOSE_LIST:
+            return FINISHED, after + 1, rows + 1, met | fields
+        following = skip_past(text, after, COMMA)
+        if byte_at(text, following) != OPEN_OBJECT:
+            return STUCK, at, rows, met
+        at, rows, met = following, rows + 1, met | fields
+        if end > limit or rows == len(block.mask_kind):
+            return PAUSED, at, rows, met
+
+
+@step
+def _clear_row(block: Block, row: int) -> None:
+    for field in range(_FIRST_NUMBER):
+        block.keys[field, row] = NO_KEY
+    for field in range(_BBOX - _FIRST_NUMBER):
+        block.numbers[field, row] = np.nan
+    for column in range(4):
+        block.boxes[4 * row + column] = np.nan
+        block.offsets[column, row + 1] = block.offsets[column, row]
+    block.mask_kind[row] = ABSENT
+    block.mask_size[2 * row] = block.mask_size[2 * row + 1] = 0
+
+
+@step
+def _read_record(text: Bytes, at: int, wanted: int, block: Block, row: int) -> tuple[int, int]:
+    """Returns the position after the record, and the bits of its fields."""
+    at, fields = skip_past(text, at, OPEN_OBJECT), 0
+    while True:
+        at, field = _read_name(text, at)
+        if not wanted >> field & 1:
+            at = skip_value(text, at)
+        elif fields >> field & 1:
+            return stuck(text), fields
+        else:
+            fields |= 1 << field
+            at = _read_field(text, at, field, block, row)
+        at = skip_space(text, at)
+        if byte_at(text, at) != COMMA:
+            return (at + 1 if byte_at(text, at) == CLOSE_OBJECT else stuck(text)), fields
+        at = skip_space(text, at + 1)
+
+
+@step
+def _read_name(text: Bytes, at: int) -> tuple[int, int]:
+    """Returns the position of a member's value, and its field."""
+    head, tail = word_at(text, at), word_at(text, at + 8)
+    field, end = _UNKNOWN, 0
+    for known in range(_UNKNOWN):
+        if head & _NAME_MASKS[known, 0] == _NAME_WORDS[known, 0] and (
+            tail & _NAME_MASKS[known, 1] == _NAME_WORDS[known, 1]
+        ):
+            field, end = known, at + _NAME_LENGTHS[known]
+            break
+    if field == _UNKNOWN:
+        end = _skip_unknown_name(text, at)
+    return skip_past(text, end, COLON), field
+
+
+@routine
+def _skip_unknown_name(text: Bytes, at: int) -> int:
+    """Fails on a known name with capitals, and on an escaped ASCII letter, which could spell one."""
+    head, tail = word_at(text, at), word_at(text, at + 8)
+    for known in range(_UNKNOWN):
+        differences = (head ^ _NAME_WORDS[known, 0]) & _NAME_MASKS[known, 0]
+        differences |= (tail ^ _NAME_WORDS[known, 1]) & _NAME_MASKS[known, 1]
+        if not differences & _ALL_BUT_CASE:
+            return stuck(text)
+    end = skip_string(text, at)
+    for i in range(at, end if end != stuck(text) else at):
+        is_low_escape = word_at(text, i) & Word(0xFFFFFFFF) == Word(0x30307500 | BACKSLASH)
+        if is_low_escape and _FIVE <= byte_at(text, i + 4) <= _SEVEN:
+            return stuck(text)
+    return end
+
+
+@step
+def _read_field(text: Bytes, at: int, field: int, block: Block, row: int) -> int:
+    if field < _FIRST_NUMBER:
+        at, block.keys[field, row] = _read_key(text, at, field, block.pool, block.pool_state)
+    elif field < _BBOX:
+        at, block.numbers[field - _FIRST_NUMBER, row] = read_scalar(text, at)
+    elif byte_at(text, at) == _LETTER_N:
+        at = read_literal(text, at)[0]
+    elif field == _BBOX:
+        at, fill = read_numbers(text, at, block.boxes, 4 * row, 4 * row + 4)
+        if 0 < fill - 4 * row < 4:
+            return stuck(text)
+    elif field != _SEGMENTATION:
+        column, out = (KEYPOINTS, block.keypoints) if field == _KEYPOINTS else (ORIENTED, block.oriented)
+        if block.offsets[column, row + 1] != block.offsets[column, row]:  # both obb and poly
+            return stuck(text)
+        at, block.offsets[column, row + 1] = read_numbers(text, at, out, block.offsets[column, row], len(out))
+    elif byte_at(text, at) == OPEN_LIST:
+        at = _read_polygons(text, at, block, row)
+    else:
+        at = _read_run_lengths(text, at, block, row)
+    return at
+
+
+@step
+def _read_key(text: Bytes, at: int, field: int, pool: Bytes, state: Longs) -> tuple[int, int]:
+    count = trailing_zeros(non_digits(text, at))
+    is_plain = (count == 1) | ((1 < count <= _MOST_PLAIN_DIGITS) & (byte_at(text, at) != _ZERO))
+    if is_plain and byte_at(text, at + count) != _POINT and byte_at(text, at + count) | 32 != _LETTER_E:
+        value = append_digits(text, at, min(count, 8), Word(0))
+        for done in range(8, count, 8):
+            value = append_digits(text, at + done, min(count - done, 8), value)
+        return at + count, signed(value)
+    return _pool_key(text, at, field, pool, state)
+
+
+@routine
+def _pool_key(text: Bytes, at: int, field: int, pool: Bytes, state: Longs) -> tuple[int, int]:
+    """Leave a value for json.loads. Records come in runs of one image, so a repeated value is stored once."""
+    end = skip_value(text, at)
+    if end == stuck(text):
+        return end, NO_KEY
+    length, differences = end - at, 1
+    if length == state[field, 1]:
+        differences, last = 0, state[field, 0]
+        for i in range(length):
+            differences |= byte_at(text, at + i) ^ byte_at(pool, last + i)
+    if differences:
+        fill, count = state[-1, 0], state[-1, 1]
+        for i in range(length):
+            pool[Word(fill + i)] = byte_at(text, at + i)
+        pool[fill + length] = COMMA
+        state[field, 0], state[field, 1], state[field, 2] = fill, length, count
+        state[-1, 0], state[-1, 1] = fill + length + 1, count + 1
+    return end, POOLED + state[field, 2]
+
+
+@step
+def _read_part(text: Bytes, at: int, block: Block, row: int) -> int:
+    """Add one list of numbers to a row's mask."""
+    part = block.offsets[PARTS, row + 1]
+    at, block.part_offsets[part + 1] = read_numbers(
+        text, at, block.mask_numbers, block.part_offsets[part], len(block.mask_numbers)
+    )
+    block.offsets[PARTS, row + 1] = part + 1
+    return at
+
+
+@step
+def _read_polygons(text: Bytes, at: int, block: Block, row: int) -> int:
+    block.mask_kind[row] = POLYGONS
+    at = skip_space(text, at + 1)
+    if byte_at(text, at) == CLOSE_LIST:
+        return at + 1
+    while True:
+        at = skip_space(text, _read_part(text, at, block, row))
+        if byte_at(text, at) != COMMA:
+            return at + 1 if byte_at(text, at) == CLOSE_LIST else stuck(text)
+        at += 1
+
+
+@step
+def _read_run_lengths(text: Bytes, at: int, block: Block, row: int) -> int:
+    at, has_size = skip_past(text, at, OPEN_OBJECT), False
+    while True:
+        at, field = _read_name(text, at)
+        if field == _SIZE:
+            at, fill = read_numbers(text, at, block.mask_size, 2 * row, 2 * row + 2)
+            has_size = fill == 2 * row + 2
+        elif field != _COUNTS:
+            at = skip_value(text, at)
+        elif block.mask_kind[row] != ABSENT:
+            return stuck(text)
+        elif byte_at(text, at) == QUOTE:
+            block.mask_kind[row] = PACKED
+            at, block.offsets[PACKED_BYTES, row + 1] = copy_ascii(
+                text, at, block.packed, block.offsets[PACKED_BYTES, row]
+            )
+        else:
+            block.mask_kind[row] = RUNS
+            at = _read_part(text, at, block, row)
+        at = skip_space(text, at)
+        if byte_at(text, at) != COMMA:
+            is_whole = has_size and block.mask_kind[row] != ABSENT
+            return at + 1 if is_whole and byte_at(text, at) == CLOSE_OBJECT else stuck(text)
+        at = skip_space(text, at + 1)

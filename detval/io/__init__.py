@@ -1,0 +1,1 @@
+"""Bytes and syntax, with no knowledge of annotations."""

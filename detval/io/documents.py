@@ -1,0 +1,113 @@
+"""JSON, XML and YAML through their libraries, with errors that name the file."""
+
+import contextlib
+import json
+import math
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from detval.errors import InputError, quote
+from detval.io.files import File
+from detval.runtime.memory import collector_paused
+
+MAX_YAML_BYTES = 16 << 20
+_WRAPPER = b"f" + os.urandom(6).hex().encode()
+_UTF8_PROLOG = re.compile(rb"""<\?xml version=["']1\.0["'](?: encoding=["'](?i:utf-8)["'])? ?\?>""")
+
+
+def _too_deep(file: File) -> InputError:
+    return InputError(f"{file.name}: found values nested past the limit of several hundred levels")
+
+
+def load_json(file: File) -> Any:
+    try:
+        with collector_paused():
+            return json.loads(file.read())
+    except InputError:
+        raise
+    except RecursionError:
+        raise _too_deep(file) from None
+    except ValueError as error:
+        raise InputError(f"{file.name}: not valid JSON: {error}") from error
+
+
+def load_xml(file: File) -> ElementTree.Element:
+    content = file.read()
+    if b"<!ENTITY" in content.replace(b"\0", b""):  # Without its zero bytes, UTF-16 markup is ASCII too.
+        raise InputError(f"{file.name}: found an XML entity declaration; entities are not expanded")
+    try:
+        return ElementTree.fromstring(content.lstrip())
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise InputError(f"{file.name}: not valid XML: {error}") from error
+
+
+def load_xml_files(files: Sequence[File]) -> list[ElementTree.Element]:
+    """`load_xml` for many small files, through one parser. Text may lose the white space at its end."""
+    contents = [_without_prolog(file.read_small()) for file in files]
+    # No file can reach into another's wrapper without knowing its name, and none can declare entities inside one.
+    start, end = b"<%b>" % _WRAPPER, b"</%b>" % _WRAPPER
+    joined = b"<all>%b%b%b</all>" % (start, (end + start).join(contents), end)
+    with contextlib.suppress(ElementTree.ParseError):
+        wrappers = ElementTree.fromstring(_without_indentation(joined))
+        if list(map(len, wrappers)) == [1] * len(files):
+            return [wrapper[0] for wrapper in wrappers]
+    return list(map(load_xml, files))
+
+
+def _without_prolog(content: bytes) -> bytes:
+    return content[found.end() :] if (found := _UTF8_PROLOG.match(content)) else content
+
+
+def _without_indentation(content: bytes) -> bytes:
+    """A third of the parser's time goes on tabs and line ends. They are dropped if each run of them ends at a tag."""
+    codes = np.frombuffer(content, np.uint8)
+    is_break = codes <= ord("\r")
+    is_inside_text = is_break[:-1] & ~is_break[1:] & (codes[1:] != ord("<"))
+    return content if is_inside_text.any() else content.translate(None, b"\t\r\n")
+
+
+def load_yaml(file: File) -> Any:
+    """Every scalar is text, so that a class named 'no' or '007' keeps its name."""
+    import yaml
+
+    if file.size > MAX_YAML_BYTES:
+        raise InputError(f"{file.name}: found {file.size:,} bytes of YAML, the limit is {MAX_YAML_BYTES:,}")
+    try:
+        return yaml.load(file.read(), yaml.BaseLoader)
+    except RecursionError:
+        raise _too_deep(file) from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{file.name}: not valid YAML: {error}") from error
+
+
+@contextlib.contextmanager
+def expecting(where: str, layout: str) -> Iterator[None]:
+    """Report a document whose structure is not the `layout` that the enclosed code reads."""
+    try:
+        yield
+    except InputError:
+        raise
+    except KeyError as error:
+        raise InputError(f"{where}: {quote(error.args[0])}: found nothing, expected it in {layout}") from error
+    except (TypeError, ValueError, AttributeError, IndexError, OverflowError, RecursionError) as error:
+        raise InputError(f"{where}: expected {layout}, but: {error}") from error
+
+
+def plain(value: Any) -> Any:
+    """As JSON values: NumPy's types become Python's, and NaN and the infinities become None."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(member) for member in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def json_text(document: Any) -> str:
+    return json.dumps(plain(document), indent=2, allow_nan=False) + "\n"

@@ -1,0 +1,156 @@
+"""Text files whose lines are a word and then numbers: per-image boxes, YOLO labels, and the devkits' results."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from detval.errors import InputError, listing, plural, quote
+from detval.io.files import File
+from detval.io.keys import Keys
+from detval.io.origin import Origin
+from detval.runtime.arrays import Floats, Longs
+from detval.runtime.progress import track
+from detval.runtime.ragged import Ragged, offsets_of
+
+_FEWEST_NUMBERS = 4
+_MOST_TITLE_LINES = 5
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|[-+]?(?:nan|inf)", re.IGNORECASE)
+
+
+class Lines(NamedTuple):
+    head: Keys
+    numbers: Ragged
+    origin: Origin
+    counts: Longs  # for each file
+    difficult: Floats | None  # Whether a line ends in that word.
+    warnings: list[str]
+
+    def table(self, width: int, expected: str) -> Floats:
+        """The numbers, if every line has `width` of them."""
+        if (wrong := self.numbers.lengths != width).any():
+            row = int(wrong.argmax())
+            found = (
+                f"{plural(self.numbers.lengths[row], 'number')} after {quote(self.head.values[self.head.codes[row]])}"
+            )
+            raise InputError(f"{self.origin.at(row)}: found {found}, expected {expected}")
+        return self.numbers.values.reshape(-1, width)
+
+
+def read_lines(files: Sequence[File], source: str, width: int) -> Lines:
+    """A head that is not a number may be several words, and then `width` numbers are taken to follow it."""
+    texts, origin = text_lines(files, source)
+    return _read_alike(texts, origin, width) or _read_one_by_one(texts, origin, width)
+
+
+def text_lines(files: Sequence[File], source: str) -> tuple[list[str], Origin]:
+    """The lines of all the files that are not blank."""
+    texts: list[str] = []
+    counts = []
+    for file in track(files, "Reading text files", len(files)):
+        texts += (own := file.text().splitlines())
+        counts.append(len(own))
+    offsets = offsets_of(counts)
+    numbers = np.arange(1, len(texts) + 1) - np.repeat(offsets[:-1], counts)
+    origin = Origin(source, "line", None, numbers, [file.name for file in files], offsets)
+    if all(map(str.strip, texts)):
+        return texts, origin
+    is_filled = list(map(bool, map(str.strip, texts)))
+    return list(itertools.compress(texts, is_filled)), origin.take(np.flatnonzero(is_filled))
+
+
+def _read_alike(texts: list[str], origin: Origin, width: int) -> Lines | None:
+    """The fast way, for lines that all hold one word and the same count of numbers."""
+    count = len(texts[0].split()) - 1 if texts else 0
+    if count < _FEWEST_NUMBERS:
+        return None
+    codes: dict[str, int] = defaultdict(itertools.count().__next__)
+    try:
+        table = np.loadtxt(
+            texts, comments=None, quotechar='"', ndmin=2, converters={0: codes.__getitem__}, encoding=None
+        )
+    except ValueError:
+        return None
+    heads = Keys(list(codes), table[:, 0].astype(np.int32))
+    is_head_cut = count > width and not _NUMBER.fullmatch(heads.values[0])  # as in 'class 3'
+    if table.shape != (len(texts), count + 1) or is_head_cut or any(head.startswith("#") for head in heads.values):
+        return None
+    return _lines(heads, Ragged.of_table(table[:, 1:]), origin)
+
+
+def _lines(head: Keys, numbers: Ragged, origin: Origin, difficult: Floats | None = None) -> Lines:
+    return Lines(head, numbers, origin, np.diff(np.asarray(origin.file_offsets)), difficult, [])
+
+
+def split_fields(line: str) -> list[str]:
+    """Split at the line's separator, and make any decimal commas points."""
+    if "," not in line and ";" not in line:
+        fields = line.split()
+    elif ";" in line or "\t" in line.strip():
+        fields = re.split("[;\t]", line)
+    else:
+        has_decimal_commas = len(line.split()) > 4 and ", " not in line and "." not in line.split(maxsplit=1)[1]
+        fields = line.split() if has_decimal_commas else line.split(",")
+    fields = [field.strip().strip('"') for field in fields]
+    return [
+        number if "," in field and _NUMBER.fullmatch(number := field.replace(",", ".")) else field
+        for field in fields
+        if field
+    ]
+
+
+def _read_one_by_one(texts: list[str], origin: Origin, width: int) -> Lines:
+    heads, lists, difficult, without_boxes = [], [], [], []
+    kept: list[int] = []
+    offsets = np.asarray(origin.file_offsets).tolist()
+    for name, start, end in zip(origin.files, offsets, offsets[1:], strict=False):
+        before, titles = len(kept), 0
+        for row in range(start, end):
+            fields = split_fields(texts[row])
+            if not fields or fields[0].startswith("#"):
+                continue
+            is_difficult = fields[-1].lower() == "difficult"
+            head, numbers = _head_and_numbers(fields[:-1] if is_difficult else fields, width)
+            if len(numbers) >= _FEWEST_NUMBERS:
+                heads.append(head)
+                lists.append(numbers)
+                kept.append(row)
+                difficult.append(is_difficult)
+            elif len(kept) == before and titles < _MOST_TITLE_LINES and _is_title(fields):
+                titles += 1
+            else:
+                raise InputError(f"{origin.at(row)}: found {quote(texts[row])}, expected a name and then numbers")
+        if titles and len(kept) == before:
+            without_boxes.append(name)
+    if without_boxes and not kept:
+        raise InputError(f"{listing(without_boxes)}: found only text, expected lines of a name and then numbers")
+    origin = origin.take(np.array(kept, np.int64))
+    lines = _lines(Keys.of(heads), Ragged.of_lists(lists), origin, np.array(difficult, np.float64))
+    if without_boxes:
+        count = plural(len(without_boxes), "file")
+        lines.warnings.append(f"Found text but no box in {count}: {listing(without_boxes)}.")
+    return lines
+
+
+def is_number(field: str) -> bool:
+    return _NUMBER.fullmatch(field) is not None
+
+
+def _is_title(fields: list[str]) -> bool:
+    """Mostly words. A damaged box is mostly numbers, whatever parts them."""
+    return sum(bool(re.search(r"^\W*\d", field)) for field in fields) < min(3, len(fields) / 2 + 0.5)
+
+
+def _head_and_numbers(fields: list[str], width: int) -> tuple[str, list[float]]:
+    start = len(fields)
+    while start > 1 and _NUMBER.fullmatch(fields[start - 1]):
+        start -= 1
+    if not fields or (_NUMBER.fullmatch(fields[0]) and start > 1 and len(fields) - start < width):
+        return "", []
+    if not _NUMBER.fullmatch(fields[0]):
+        while len(fields) - start > width and fields[start].isdecimal():  # as in 'class 3'
+            start += 1
+    return " ".join(fields[:start]), list(map(float, fields[start:]))

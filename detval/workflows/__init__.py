@@ -1,0 +1,1 @@
+"""Workflows that score several times: comparing checkpoints, and explaining one."""

@@ -1,0 +1,173 @@
+"""`explain`: every account of one result at once."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from detval.analysis.calibration import Calibration
+from detval.analysis.disagreement import Bridge, Rescorer
+from detval.analysis.error_kinds import ErrorAnalysis
+from detval.analysis.image_groups import ImageGroups
+from detval.analysis.misreadings import Misreading, Options, try_misreadings
+from detval.api import Task
+from detval.data.dataset import Detections
+from detval.data.records import Records
+from detval.display import explanation_tables as tables
+from detval.display.table import ShownAsTables, Table
+from detval.engine.protocol import Protocol
+from detval.engine.scorecard import Scorecard
+from detval.engine.scoring import match_inputs
+from detval.errors import InputError
+from detval.formats import detections as detection_formats
+from detval.io.documents import plain
+from detval.io.keys import Keys
+from detval.result import Result
+from detval.runtime.ragged import Ragged
+from detval.stored.versions import versions
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation(ShownAsTables):
+    """If the detections are refused as written, `result` is None and only `readings` is filled."""
+
+    protocol: Protocol
+    readings: list[Misreading]
+    result: Result | None = None
+    errors: ErrorAnalysis | None = None
+    protocols: dict[str, float] = field(default_factory=dict)
+    bridge: Bridge | None = None
+    calibration: Calibration | None = None
+    slices: dict[str, dict[str, float]] = field(default_factory=dict)
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.result:
+            return self.result.warnings
+        return [f"As written, the detections are refused: {self.readings[0].refusal}"]
+
+    def tables(self) -> list[Table]:
+        readings = tables.readings_table(self.readings, self.protocol)
+        if not (self.result and self.errors and self.bridge and self.calibration):
+            return [readings]
+        return [
+            tables.errors_table(self.errors),
+            tables.protocols_table(self.protocols),
+            tables.bridge_table(self.bridge),
+            tables.calibration_table(self.calibration),
+            *([tables.slices_table(self.slices)] if self.slices else []),
+            readings,
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `detval explain --json` writes."""
+        readings = [asdict(reading) | {"flags": reading.flags} for reading in self.readings]
+        if not (self.result and self.errors and self.bridge and self.calibration):
+            head = {"protocol": self.protocol.name, "iou_type": self.protocol.iou_type, "warnings": self.warnings}
+            return plain(versions() | head | {"readings": readings})
+        kinds = {name: kind._asdict() for name, kind in self.errors.kinds.items()}
+        return self.result.stored(
+            errors={"iou": self.errors.iou, "ap": self.errors.ap, "kinds": kinds},
+            protocols=self.protocols,
+            bridge=asdict(self.bridge) | {"steps": [step._asdict() for step in self.bridge.steps]},
+            calibration=asdict(self.calibration),
+            slices=self.slices,
+            readings=readings,
+        ).to_dict()
+
+
+def explain(
+    ground_truth: Any,
+    detections: Any,
+    protocol: str | Protocol | None = None,
+    iou_type: str | None = None,
+    *,
+    at_iou: float | None = None,
+    versus: str | Protocol | None = None,
+    slices: ImageGroups | None = None,
+    **options: Any,
+) -> Explanation:
+    """Say where AP is lost, why other tools give other numbers, and whether the scores can be believed.
+
+    Takes the arguments of `evaluate`. Errors and calibration are at `at_iou`. The bridge leads to the protocol
+    `versus`: by default coco, or from coco to voc07. Each part is also a method of `Result`, or `try_readings`.
+    """
+    task = Task.prepare(ground_truth, protocol, iou_type, options, detections)
+    records = _as_records(detections, task)
+    readings = _readings(records, task)
+    try:
+        loaded = (
+            detections
+            if isinstance(detections, Detections)
+            else detection_formats.join(records, task.truth, task.reading)
+        )
+        result = task.score(loaded)
+    except InputError:
+        if all(reading.refusal for reading in readings):
+            raise
+        return Explanation(task.protocol, readings)
+    rescorer = Rescorer(result)
+    return Explanation(
+        protocol=task.protocol,
+        readings=readings,
+        result=result,
+        errors=result.errors(iou=at_iou),
+        protocols=rescorer.under_protocols(),
+        bridge=rescorer.bridge(None, _usual_rival(task) if versus is None else versus),
+        calibration=result.calibration(iou=at_iou),
+        slices={} if slices is None else result.slices(slices),
+    )
+
+
+def _usual_rival(task: Task) -> str:
+    if task.protocol.name != "coco":
+        return "coco"
+    return "ultralytics" if task.truth.normalised else "voc07"
+
+
+def try_readings(
+    ground_truth: Any,
+    detections: Any,
+    protocol: str | Protocol | None = None,
+    iou_type: str | None = None,
+    **options: Any,
+) -> list[Misreading]:
+    """The headline AP as written, and then under each likely mistake, from the best down. Nothing is repaired.
+
+    Takes the arguments of `evaluate`, and also detections that it refuses for their classes or boxes.
+    """
+    task = Task.prepare(ground_truth, protocol, iou_type, options, detections)
+    return _readings(_as_records(detections, task), task)
+
+
+def _as_records(detections: Any, task: Task) -> Records:
+    if not isinstance(detections, Detections):
+        return detection_formats.read(detections, task.truth, task.reading)
+    loaded = task.load(detections)
+    loaded = loaded.take(np.flatnonzero(loaded.label >= 0))
+    shapes, truth = loaded.shapes, task.truth
+    image, label = Keys.of_integers(loaded.image.astype(np.int64)), Keys.of_integers(loaded.label.astype(np.int64))
+    return Records(
+        origin=loaded.origin,
+        image=Keys([loaded.images.ids[position] for position in image.values], image.codes),
+        label=Keys([loaded.classes.ids[position] for position in label.values], label.codes),
+        image_naming=truth.image_naming,
+        class_naming=truth.class_naming,
+        boxes=shapes.boxes,
+        box_format=("xyxy" if shapes.corners else "xywh") + "n" * truth.normalised,
+        oriented=None if shapes.quads is None else Ragged.of_table(shapes.quads),
+        masks=shapes.masks,
+        keypoints=shapes.keypoints,
+        numbers={"score": loaded.score},
+    )
+
+
+def _readings(records: Records, task: Task) -> list[Misreading]:
+    protocol = task.protocol.headline_only()
+
+    def score(options: Options) -> float:
+        loaded = detection_formats.join(records, task.truth, replace(task.reading, **options))
+        matched = match_inputs(task.truth, loaded, protocol, task.reading.workers, task.image_ids, task.classes)
+        return Scorecard(*matched).metrics["mAP"]
+
+    return try_misreadings(records, score, tries_boxes=protocol.iou_type == "bbox")

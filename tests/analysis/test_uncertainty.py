@@ -1,0 +1,221 @@
+"""Resampling, slices and the comparison of checkpoints."""
+
+import json
+
+import numpy as np
+import pytest
+
+import detval
+from detval.analysis.bootstrap import Resampling
+from detval.analysis.standings import Standings
+from detval.stored.result import require_comparable
+from tests.builders.scenes import coco_scene, reference_eval
+from tests.conftest import SAMPLE
+
+TRUTH = SAMPLE / "coco/instances.json"
+EPOCHS = [SAMPLE / f"coco/epoch_{epoch}.json" for epoch in (12, 2, 6)]
+
+
+def close(expected):
+    return pytest.approx(expected, rel=0, abs=1e-12, nan_ok=True)
+
+
+def copied(truth, found, weights):
+    """The data set in which each image is present as often as it was drawn."""
+    copies = dict(zip(sorted(image["id"] for image in truth["images"]), weights, strict=True))
+
+    def repeat(records, key):
+        return [record | {key: 100 * record[key] + i} for record in records for i in range(copies[record[key]])]
+
+    document = truth | {
+        "images": repeat(truth["images"], "id"),
+        "annotations": repeat(truth["annotations"], "image_id"),
+    }
+    return document, repeat(found, "image_id")
+
+
+@pytest.mark.parametrize(
+    ("protocol", "options"),
+    [
+        ("coco", {}),
+        ("voc07", {}),
+        ("voc12", {"interpolation": "none"}),
+        ("lvis", {}),
+        ("openimages", {}),
+        ("ultralytics", {}),
+    ],
+)
+def test_weights_equal_physical_copies(protocol, options):
+    truth, found = coco_scene(4)
+    found = [record | {"score": record["score"] + 1e-9 * i} for i, record in enumerate(found)]  # Only copies tie.
+    result = detval.evaluate(truth, found, protocol, **options)
+    intervals, draws = result.bootstrap(4, seed=5), next(Resampling(4, 5).weights(result, 4))
+    assert draws.max() > 2
+    assert (draws.sum(axis=1) == len(truth["images"])).all()
+    for resample, weights in enumerate(draws):
+        physical = detval.evaluate(*copied(truth, found, weights), protocol, **options).metrics
+        drawn = {name: samples[resample] for name, samples in intervals.samples.items()}
+        assert drawn == close({name: physical[name] for name in drawn})
+
+
+def test_copies_of_a_detection_rank_side_by_side():
+    box = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9]}
+    found = [box | {"bbox": [50, 50, 9, 9], "score": 0.5}, box | {"score": 0.5}]
+    result = detval.evaluate({"annotations": [box]}, found, "voc12", interpolation="none")
+    summary = result.summary(np.array([[2]]))
+    assert summary.per_weighting(detval.analysis.bootstrap.chosen_metrics(result, "mAP")[0]) == close(
+        [(1 / 3 + 2 / 4) / 2]
+    )
+
+
+def test_intervals_are_seeded_percentiles_at_any_thread_count():
+    one, other = (detval.evaluate(TRUTH, EPOCHS[0], threads=threads).bootstrap(250) for threads in (1, 3))
+    assert (one.metrics, one.per_class) == (other.metrics, other.per_class)
+    moved = one.samples["AP"] - np.median(one.samples["AP"]) + detval.evaluate(TRUTH, EPOCHS[0]).metrics["AP"]
+    assert one["AP"] == close(tuple(np.percentile(moved, [2.5, 97.5])))
+    assert detval.evaluate(TRUTH, EPOCHS[0]).bootstrap(250, seed=1)["AP"] != one["AP"]
+
+
+def test_groups_are_drawn_whole_and_subsets_stay_subsets():
+    result = detval.evaluate(TRUTH, EPOCHS[0], image_ids=range(1, 31))
+    weights = next(Resampling(50, groups={image: (image - 1) // 5 for image in range(1, 61)}).weights(result, 50))
+    assert not weights[:, 30:].any()
+    assert (weights[:, :30].reshape(50, 6, 5).std(axis=2) == 0).all()
+    assert (weights.sum(axis=1) == 30).all()
+    with pytest.raises(detval.InputError, match="no group for the images 2, 3"):
+        result.bootstrap(groups={1: "a"})
+
+
+def test_slices_equal_pycocotools_on_their_images(tmp_path):
+    truth, found = coco_scene(5)
+    for image in truth["images"]:
+        image["side"] = "even" if image["id"] % 2 == 0 else "odd"
+    result = detval.evaluate(truth, found)
+    for name, scores in result.slices("side").items():
+        ids = [image["id"] for image in truth["images"] if image["side"] == name]
+        assert np.nan_to_num(list(scores.values()), nan=-1) == close(
+            [*reference_eval(truth, found, imgIds=ids).stats, len(ids)]
+        )
+    (tmp_path / "slices.csv").write_text(
+        "File Name;Side\n" + "".join(f"{i['file_name']};{i['side']}\n" for i in truth["images"])
+    )
+    assert result.slices(tmp_path / "slices.csv")["odd"] == close(result.slices("side")["odd"])
+
+
+def test_the_correction_holds_its_level_over_many_equal_checkpoints():
+    rng, alarms, uncorrected = np.random.default_rng(0), 0, 0
+    for _ in range(300):
+        values, samples = dict(zip("abcdef", rng.normal(size=6), strict=True)), rng.normal(size=(6, 400))
+        standings = Standings(values, dict(zip(values, samples, strict=True)))
+        alarms += standings.rows[-1].group > 1
+        uncorrected += np.ptp(list(values.values())) > 1.96 * np.sqrt(2)
+    assert 5 <= alarms <= 27
+    assert uncorrected > 80
+
+
+def test_pairing_finds_a_small_steady_gain():
+    shared, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    standings = Standings({"old": 0.0, "new": 0.1}, {"old": shared, "new": shared + 0.1 + 0.01 * noise})
+    assert standings.rows[0].interval[0] < standings.rows[1].interval[1]
+    assert standings.difference("new", "old").interval == pytest.approx((0.08, 0.12), abs=0.002)
+    assert [row.group for row in standings.rows] == [1, 2]
+
+
+def test_compare():
+    comparison = detval.compare(TRUTH, EPOCHS, bootstrap=200)
+    assert list(comparison.results) == ["epoch_2", "epoch_6", "epoch_12"]
+    assert comparison.groups == [["epoch_12"], ["epoch_6"], ["epoch_2"]]
+    best, worst = (detval.evaluate(TRUTH, path) for path in EPOCHS[:2])
+    assert (comparison.ranking[0].value, comparison.ranking[0].interval) == (
+        best.metrics["AP"],
+        best.bootstrap(200)["AP"],
+    )
+    gains = {name: row["AP"] - worst.per_class[name]["AP"] for name, row in best.per_class.items()}
+    assert comparison.class_changes()[0].name == max(gains, key=gains.get)
+    tables = [result.image_table(result.operating_point().threshold) for result in (worst, best)]
+    fewer = tables[0]["fp"] + tables[0]["fn"] - tables[1]["fp"] - tables[1]["fn"]
+    assert [change.gain for change in comparison.image_changes(limit=1)] == [fewer.max(), fewer.min()]
+
+
+def test_equal_checkpoints_share_a_rank_and_a_group():
+    comparison = detval.compare(TRUTH, {"a": EPOCHS[0], "b": json.loads(EPOCHS[0].read_text())}, bootstrap=50)
+    assert [(row.rank, row.group) for row in comparison.ranking] == [(1, 1), (1, 1)]
+    assert comparison.difference("b").p_value == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        ([], 0),
+        (["--margin", 0.01], 3),
+        (["--margin", 0.12], 3),
+        (["--margin", 0.12, "--significant"], 0),
+        (["--margin", 0.2], 0),
+        (["--margin", 0, "--baseline", "epoch_6"], 0),
+        (["--margin", 5], 2),
+        (["--metric", "F1"], 2),
+        (["--baseline", "x"], 2),
+    ],
+)
+def test_the_gate(run, options, status):
+    assert run("compare", TRUTH, EPOCHS[0], EPOCHS[2], "--bootstrap", 100, *options).exit_code == status
+
+
+def test_compare_outputs(run, tmp_path):
+    paths = {name: tmp_path / f"out.{name}" for name in ("json", "csv", "markdown")}
+    runs = sorted((SAMPLE / "voc/results").iterdir())
+    done = run(
+        "compare", SAMPLE / "voc", *runs, "--bootstrap", 50, *(f"--{name}={path}" for name, path in paths.items())
+    )
+    assert "voc12" in done.stdout
+    document = json.loads(paths["json"].read_text())
+    assert [row["name"] for row in document["ranking"]] == ["epoch_12", "epoch_6", "epoch_2"]
+    assert len(document["pairs"]) == 3
+    assert paths["csv"].read_text().splitlines()[1].startswith(f"1,epoch_12,{document['ranking'][0]['value']!r}")
+    assert "| 1 | epoch\\_12 |" in paths["markdown"].read_text()
+
+
+def test_results_that_differ_are_not_ranked():
+    usual = detval.evaluate(TRUTH, EPOCHS[0])
+    require_comparable({"a": usual.stored(), "b": detval.evaluate(detval.load_ground_truth(TRUTH), EPOCHS[1])})
+    edited = json.loads(TRUTH.read_text())
+    require_comparable({"a": usual, "b": detval.evaluate(edited, EPOCHS[1])})
+    edited["annotations"][5]["bbox"][0] += 1
+    for truth, options, message in [
+        (edited, {}, "ground truth"),
+        (TRUTH, {"image_ids": [1, 2]}, "ground truth"),
+        (TRUTH, {"classes": ["star"]}, "ground truth"),
+        (TRUTH, {"iou": 0.5}, "iou_thresholds"),
+    ]:
+        with pytest.raises(detval.InputError, match=message):
+            require_comparable({"a": usual, "b": detval.evaluate(truth, EPOCHS[0], **options)})
+
+
+def test_few_groups_claim_no_certainty():
+    result = detval.evaluate(TRUTH, EPOCHS[0])
+    with pytest.raises(detval.InputError, match="one group"):
+        result.bootstrap(10, groups=dict.fromkeys(range(1, 61), "video"))
+    with pytest.raises(detval.InputError, match="a mapping"):
+        result.bootstrap(10, groups=[0, 1])
+    intervals = result.bootstrap(10, groups={image: image % 3 for image in range(1, 61)})
+    assert "only 3 groups" in result.to_dict(intervals)["warnings"][-1]
+    assert result.bootstrap(10).warnings == []
+
+
+@pytest.mark.parametrize("units", [1, 2, 3, 5])
+def test_the_level_holds_with_few_units(units):
+    rng, alarms = np.random.default_rng(units), 0
+    for _ in range(300):
+        gains = rng.normal(size=units)
+        samples = {"old": np.zeros(500), "new": rng.choice(gains, (500, units)).mean(axis=1)}
+        alarms += Standings({"old": 0, "new": gains.mean()}, samples, units=units).difference("new", "old").significant
+    assert alarms <= 0.08 * 300
+
+
+def test_a_gate_needs_a_candidate(run):
+    assert run("compare", TRUTH, EPOCHS[0], EPOCHS[0], "--margin=0.01", "--bootstrap=10").exit_code == 2
+
+
+def test_checkpoints_are_found_by_the_callers_keys():
+    comparison = detval.compare(TRUTH, {0: EPOCHS[1], 12: EPOCHS[0]}, baseline=12, bootstrap=10)
+    assert comparison.difference(12, 0).value == -comparison.difference(0).value > 0

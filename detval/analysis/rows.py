@@ -54,7 +54,13 @@ def detection_rows(card: Scorecard, iou: float | None, score_threshold: float | 
         "object": partner,
         "iou": np.where(partner >= 0, verdicts.overlap, np.nan),
     }
-    return columns | (_boxes(card.inputs.geometry.detections) if card.has_inputs else {})
+    columns |= _boxes(card.inputs.geometry.detections) if card.has_inputs else {}
+    if card.has_surroundings:
+        from detval.analysis.error_kinds import KINDS, diagnose
+
+        kind = diagnose(card.surroundings(), card.protocol.threshold_index(iou)).kind
+        columns["error"] = _words([*KINDS, ""], np.where(outcome == words.index("fp"), kind, -1))
+    return columns
 
 
 def object_rows(card: Scorecard, iou: float | None, score_threshold: float | None) -> Columns:

@@ -1,6 +1,5 @@
 """From ground truth and detections to outcomes, a run of images at a time."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -130,7 +129,6 @@ class Matcher:
     tier: Bytes  # 0 for detections that may take part. Matching sets their tiers.
     object_band: Bytes
     is_region: Bools
-    forbids: Callable[[Indices, Indices], Bools] | None = None  # For pairs of detection and object.
 
     def run(self, detections: Side, objects: Side, threads: int) -> Matches:
         """The rows of `detections` are used up."""
@@ -174,8 +172,6 @@ class Matcher:
 
     def _link(self, pairs: Pairs, object_rows: Indices, states: list[greedy.Objects]) -> Links:
         protocol, lanes = self.protocol, lanes_of(self.protocol)
-        if self.forbids:
-            pairs.overlap[self.forbids(pairs.detection, object_rows[pairs.place])] = -1
         reach = np.empty(len(pairs.place), np.int64)
         hit, absorbed = np.empty((2, len(states), len(reach)), np.int64)
         for word, objects in enumerate(states):

@@ -3,7 +3,7 @@
 import functools
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from detval.io.keys import Key
 from detval.runtime.arrays import Array, Floats, Indices
 from detval.runtime.ragged import Ragged
 from detval.runtime.sorting import Groups, sort_by_score
+
+if TYPE_CHECKING:
+    from detval.engine.surroundings import Surroundings
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,7 @@ class Scorecard:
         self.accumulator = Accumulator(outcomes, self.ranking, threads)
         self.warnings: list[str] = []
         self._verdicts: dict[int, Verdicts] = {}
+        self._surroundings: Surroundings | None = None
         metrics, interpolation = metrics_of(self.protocol), INTERPOLATIONS[self.protocol.interpolation]
         tally = self.accumulator.tally(views_of(metrics), interpolation, keep=int(interpolation.is_mean_of_levels))
         summary = Summary(self.protocol, scope.classes, metrics, tally)
@@ -87,6 +91,21 @@ class Scorecard:
         if self._inputs is None:
             raise InputError("this needs the shapes, which a streamed or sharded result does not keep; use evaluate")
         return self._inputs
+
+    @property
+    def has_surroundings(self) -> bool:
+        return self.has_inputs or self._surroundings is not None
+
+    def surroundings(self, floor: float = 1.0) -> "Surroundings":
+        """What the accounts of mistakes read, with overlaps down to 0.1, or to a lower `floor`."""
+        from detval.engine.surroundings import BACKGROUND_IOU, Surroundings
+
+        if self._surroundings is None or self._surroundings.floor > floor:
+            inputs, floor = self.inputs, min(floor, BACKGROUND_IOU)
+            self._surroundings = Surroundings.of(
+                inputs.truth, inputs.detections, inputs.geometry, self.outcomes, self.scope, self.threads, floor
+            )
+        return self._surroundings
 
     def summary(self, weights: Indices | None = None, metrics: tuple[Metric, ...] | None = None) -> Summary:
         """The metrics again, with each image counted weights[i, image] times in weighting i."""

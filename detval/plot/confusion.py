@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba_array
 
-from detval.analysis.confusion import BACKGROUND, ConfusionMatrix
+from detval.analysis.confusion import ConfusionMatrix
 from detval.errors import InputError, quote
 from detval.plot import style
 from detval.plot.style import AS_TEXT, SMALL
@@ -38,7 +38,7 @@ def confusion_matrix(
         subject = subject.confusion_matrix(score_threshold, iou=iou)
     elif not isinstance(subject, ConfusionMatrix):
         subject = subject.confusion_matrix()
-    matrix, others = _reduced(subject, limit)
+    matrix, sources = subject.reduced(limit)
     size, is_new = len(matrix.labels), ax is None
     ax = style.start(ax, title, "prediction", "truth")
     if is_new and size > 10:
@@ -53,7 +53,8 @@ def confusion_matrix(
     rows, columns = np.nonzero(matrix.counts)
     # Shades are opacities, so that they and the figures on them read on any background.
     colours = to_rgba_array([style.RED, style.BLUE])[(rows == columns).astype(np.int64)]
-    colours[(rows == others) & (columns == others)] = to_rgba_array(style.GREY)  # It holds both right and wrong.
+    is_mixed = (rows == columns) & (np.array(sources, np.int64)[rows] < 0)  # It holds both right and wrong.
+    colours[is_mixed] = to_rgba_array(style.GREY)
     colours[:, 3] = 0.06 + 0.56 * np.sqrt(matrix.normalised()[rows, columns])
     cells = np.column_stack([columns, rows])[:, None] + _CELL
     ax.add_collection(PolyCollection(list(cells), facecolors=colours, linewidths=0))
@@ -65,21 +66,3 @@ def confusion_matrix(
 
 def _brief(count: int) -> str:
     return str(count) if count < 10**4 else f"{count / 1e3:.0f}k" if count < 10**6 else f"{count / 1e6:.1f}M"
-
-
-def _reduced(matrix: ConfusionMatrix, limit: int) -> tuple[ConfusionMatrix, int]:
-    """With at most `limit` classes, then the sum of the others, and then any background; and that sum's row or -1."""
-    counts, labels = matrix.counts, matrix.labels
-    classes = len(labels) - (labels[-1:] == [BACKGROUND])
-    among = counts[:classes, :classes]
-    confused = among.sum(axis=0) + among.sum(axis=1) - 2 * among.diagonal()
-    total = (counts.sum(axis=0) + counts.sum(axis=1))[:classes]
-    order = np.lexsort((-total, -confused))[: np.count_nonzero(total)]
-    kept = np.sort(order if len(order) <= limit + 1 else order[:limit])
-    others = [f"({len(order) - len(kept):,} others)"] * (len(kept) < len(order))
-    names = [*(labels[label] for label in kept), *others, *labels[classes:]]
-    place = np.full(len(labels), len(kept))
-    place[kept], place[classes:] = np.arange(len(kept)), len(names) - 1
-    reduced, (rows, columns) = np.zeros((len(names), len(names)), np.int64), np.nonzero(counts)
-    np.add.at(reduced, (place[rows], place[columns]), counts[rows, columns])
-    return ConfusionMatrix(names, reduced), len(kept) if others else -1

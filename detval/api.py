@@ -1,70 +1,82 @@
 """Loading and evaluating: the functions that most users call."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
+from detval.analysis.other_readings import refuse_misreading
 from detval.data.dataset import Detections, GroundTruth
 from detval.engine.protocol import Protocol, make_protocol
+from detval.engine.scorecard import Scorecard
 from detval.engine.scoring import match_inputs
-from detval.formats import detections as detection_formats
-from detval.formats import ground_truth as ground_truth_formats
-from detval.formats.reading import DETECTION_OPTIONS, GROUND_TRUTH_OPTIONS, Reading, is_path
-from detval.io.files import open_source
-from detval.io.keys import Key
+from detval.errors import require_choice
+from detval.formats import loading
+from detval.formats.base import ReadingOptions
+from detval.geometry.iou_types import IOU_TYPES
+from detval.io.readings import Choices
+from detval.options import (
+    Annotations,
+    DetectionOptions,
+    EitherSideOptions,
+    EvaluationOptions,
+    GroundTruthOptions,
+    InputOptions,
+    Key,
+    ProtocolOptions,
+    Unpack,
+    only,
+)
 from detval.result import Result
+from detval.runtime.declared import is_path, require_exists, takes
+from detval.runtime.threads import thread_count
 
-PROTOCOL_OPTIONS = ("iou", "interpolation", "max_detections", "area_ranges", "class_agnostic", "sigmas")
 
-
-def load_ground_truth(source: Any, **options: Any) -> GroundTruth:
+@takes(GroundTruthOptions)
+def load_ground_truth(
+    source: Annotations, *, iou_type: str | None = None, **options: Unpack[GroundTruthOptions]
+) -> GroundTruth:
     """Read and validate ground truth: a file, folder or archive in any supported format, or a COCO dict.
 
-    Options, all described in docs/formats.md: `ground_truth_format`, `image_set`, `names`, `box_format`,
-    `angle_format`, `images`, `image_sizes`, `image_labels`, `hierarchy`, `threads`, and `iou_type` to skip the
-    geometry that it does not need. Bad input raises `InputError`. The source is never changed.
+    With `iou_type`, shapes that it does not need are skipped. Bad input raises `InputError`. The source is never
+    changed.
 
     >>> load_ground_truth("datasets/sample/coco/instances.json").classes.names[:2]
     ['circle', 'cross']
     """
-    return ground_truth_formats.load(source, Reading.of(options, DETECTION_OPTIONS))
+    truth = loading.load_truth(source, _for_iou_type(iou_type, options))
+    loading.require_applied(options, [truth.choices])
+    return truth
 
 
-def load_detections(source: Any, ground_truth: Any, **options: Any) -> Detections:
+@takes(DetectionOptions)
+def load_detections(
+    source: Annotations, ground_truth: Annotations, *, iou_type: str | None = None, **options: Unpack[DetectionOptions]
+) -> Detections:
     """Read detections and join them to the ground truth's images and classes.
 
     `source` is a file, folder or archive in any supported format, a list of COCO records, or pycocotools' N x 7
-    array (image id, x, y, width, height, score, category id). Options, all described in docs/formats.md:
-    `detection_format`, `names`, `box_format`, `detection_box_format`, `angle_format`, `join_images`, `join_classes`,
-    `class_offset`, `drop_unknown_classes`, `threads` and `iou_type`.
+    array (image id, x, y, width, height, score, category id). With `iou_type`, other shapes are skipped.
     """
-    reading = Reading.of(options, GROUND_TRUTH_OPTIONS)
-    return detection_formats.load(source, ground_truth_formats.load(ground_truth, reading), reading)
+    truth = loading.load_truth(ground_truth, _for_iou_type(iou_type, only(EitherSideOptions, options)))
+    rules = {"drops_unknown_images": Protocol.named(truth.protocol).drops_unknown_images}
+    detections = loading.load_detections(source, truth, _for_iou_type(iou_type, options) | rules)
+    loading.require_applied(options, [truth.choices, detections.choices])
+    return detections
 
 
+@takes(EvaluationOptions)
 def evaluate(
-    ground_truth: Any,
-    detections: Any,
+    ground_truth: Annotations,
+    detections: Annotations,
     protocol: str | Protocol | None = None,
     iou_type: str | None = None,
-    **options: Any,
+    **options: Unpack[EvaluationOptions],
 ) -> Result:
     """Score detections against ground truth. Each is a loaded object, or anything that its loader takes.
 
     Args:
-        protocol: coco, voc07, voc12, lvis, openimages, dota or ultralytics. By default the ground truth's format
-            picks it.
-        iou_type: bbox, segm, keypoints, obb or polygon. By default bbox, and obb for DOTA.
-        iou: Thresholds from 0 to 1: a number, a sequence, or text such as "0.5:0.95:0.05".
-        interpolation: none, all-point, 11-point, 101-point or trapezoid.
-        max_detections: Caps on the detections of one class in one image (of one image, for LVIS), or "none".
-        area_ranges: Names with a lowest and highest area in square pixels. "all" is always there.
-        class_agnostic: Pool all classes into one.
-        sigmas: For keypoints, each point's sigma.
-        image_ids: Score only these images, given by id or file name.
-        classes: Score only these classes, given by name or id. Detections of unknown classes are then dropped.
-        threads: By default one for each core, up to 8. The result does not depend on it.
-        **options: Those of `load_ground_truth` and `load_detections`.
+        protocol: A `Protocol` or its name, such as coco or voc07. By default the ground truth's format picks it.
+        iou_type: The shapes to compare, such as bbox, segm, keypoints or obb. By default the protocol's.
 
     Equal scores keep a stable order. A metric without objects is NaN, and one without detections is 0.
 
@@ -72,7 +84,8 @@ def evaluate(
     >>> list(result.metrics)[:3]
     ['AP', 'AP50', 'AP75']
     """
-    return Task.prepare(ground_truth, protocol, iou_type, options, detections).score(detections)
+    require_sources([detections])
+    return Task.prepare(ground_truth, protocol, iou_type, options).evaluate(detections)
 
 
 @dataclass(frozen=True)
@@ -81,42 +94,65 @@ class Task:
 
     truth: GroundTruth
     protocol: Protocol
-    reading: Reading
+    reading: ReadingOptions
     image_ids: list[Key] | None = None
     classes: list[Key] | None = None
 
     @staticmethod
     def prepare(
-        ground_truth: Any,
-        protocol: str | Protocol | None,
-        iou_type: str | None,
-        options: dict[str, Any],
-        example: Any = None,
+        ground_truth: Annotations, protocol: str | Protocol | None, iou_type: str | None, options: Mapping[str, Any]
     ) -> "Task":
-        """From the arguments of `evaluate`. `example` is a source of detections, whose names may pick an image set."""
-        options = dict(options)
-        settings = {name: options.pop(name) for name in PROTOCOL_OPTIONS if name in options}
-        image_ids, classes = (as_key_list(options.pop(name, None)) for name in ("image_ids", "classes"))
-        reading = Reading.of(options)
+        """From the arguments of `evaluate`."""
+        settings, reading = only(ProtocolOptions, options), only(InputOptions, options)
+        image_ids, classes = as_key_list(options.get("image_ids")), as_key_list(options.get("classes"))
         chosen = None if protocol is None else make_protocol(protocol, iou_type=iou_type, **settings)
-        reading = replace(reading, iou_type=chosen.iou_type if chosen else iou_type or "bbox")
-        truth = ground_truth_formats.load(ground_truth, reading, lambda: _set_name(example))
+        shapes = chosen.iou_type if chosen else iou_type or "bbox"
+        truth = loading.load_truth(ground_truth, _for_iou_type(shapes, reading))
         chosen = chosen or make_protocol(truth.protocol, iou_type=iou_type, **settings)
-        if "openimages" in (truth.protocol, chosen.name) and truth.protocol != chosen.name:
-            truth = replace(truth, protocol=chosen.name)  # Only that protocol drops detections on unknown images.
-        drops = reading.drop_unknown_classes or classes is not None
-        return Task(
-            truth, chosen, replace(reading, iou_type=chosen.iou_type, drop_unknown_classes=drops), image_ids, classes
-        )
+        if classes is not None:
+            reading["drop_unknown_classes"] = True
+        return Task(truth, chosen, reading_under(chosen, reading), image_ids, classes)
 
-    def load(self, detections: Any) -> Detections:
-        return detection_formats.load(detections, self.truth, self.reading)
+    @property
+    def threads(self) -> int:
+        return thread_count(self.reading.get("threads"))
 
-    def score(self, detections: Any) -> Result:
+    def load(self, detections: Annotations) -> Detections:
+        return loading.load_detections(detections, self.truth, self.reading)
+
+    def score(self, detections: Annotations) -> Result:
+        """One of several sets of detections, each of which may need other options. See `require_applied`."""
+        return self.score_loaded(self.load(detections))
+
+    def score_loaded(self, loaded: Detections) -> Result:
+        result = Result(*match_inputs(self.truth, loaded, self.protocol, self.threads, self.image_ids, self.classes))
+        refuse_misreading(result, self.scorecard)
+        return result
+
+    def evaluate(self, detections: Annotations) -> Result:
+        """The only set of detections."""
         loaded = self.load(detections)
-        return Result(
-            *match_inputs(self.truth, loaded, self.protocol, self.reading.workers, self.image_ids, self.classes)
-        )
+        self.require_applied([loaded.choices])
+        return self.score_loaded(loaded)
+
+    def scorecard(self, truth: GroundTruth, detections: Detections, protocol: Protocol) -> Scorecard:
+        """Of other inputs or rules, on this task's images and classes."""
+        return Scorecard(*match_inputs(truth, detections, protocol, self.threads, self.image_ids, self.classes))
+
+    def require_applied(self, detections: Iterable[Choices]) -> None:
+        """Refuse an option that applied neither to the ground truth nor to any of these detections."""
+        loading.require_applied(self.reading, [self.truth.choices, *detections])
+
+
+def reading_under(protocol: Protocol, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options, with what a protocol says of how sources are read."""
+    return {**options, "iou_type": protocol.iou_type, "drops_unknown_images": protocol.drops_unknown_images}
+
+
+def require_sources(sources: Iterable[Any]) -> None:
+    """Refuse a missing file before the long work."""
+    for path in filter(is_path, sources):
+        require_exists(path)
 
 
 def as_key_list(values: Key | Iterable[Key] | None) -> list[Key] | None:
@@ -125,7 +161,7 @@ def as_key_list(values: Key | Iterable[Key] | None) -> list[Key] | None:
     return [values] if isinstance(values, int | str) else list(values)
 
 
-def _set_name(detections: Any) -> str | None:
-    from detval.formats.devkit import set_name_of
-
-    return set_name_of(open_source(detections).files) if is_path(detections) else None
+def _for_iou_type(iou_type: str | None, options: Mapping[str, Any]) -> dict[str, Any]:
+    if iou_type is not None:
+        require_choice("iou_type", iou_type, IOU_TYPES)
+    return {**options, "iou_type": iou_type}

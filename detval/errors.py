@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from itertools import islice
 from types import ModuleType
 
+from detval.runtime.interface import option_name
+
 
 class InputError(ValueError):
     """Input that cannot be scored. The message says where it is, what was found and what was expected."""
@@ -53,4 +55,4 @@ def require_choice(option: str, value: object, choices: Iterable[str]) -> None:
     """Refuse an option's value that is not one of its choices."""
     allowed = list(choices)
     if value not in allowed:
-        raise InputError(f"{option}: found {quote(value)}, expected one of {', '.join(allowed)}")
+        raise InputError(f"{option_name(option)}: found {quote(value)}, expected one of {', '.join(allowed)}")

@@ -1,6 +1,6 @@
 """The result of an evaluation: its scores, with every analysis as a method."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from detval.engine.outcomes import Outcomes
 from detval.engine.scope import Scope
 from detval.engine.scorecard import Inputs, Scorecard
 from detval.io.keys import Key
+from detval.io.readings import Choices
 from detval.runtime.output import PathLike
 
 if TYPE_CHECKING:
@@ -40,11 +41,25 @@ class Result(Scorecard, ShownAsTables):
         threads: int,
         inputs: Inputs | None = None,
         fingerprint: str | None = None,
+        choices: Mapping[str, Choices] | None = None,
     ) -> None:
-        """`fingerprint` is the ground truth's, for a result without `inputs`."""
+        """A result without `inputs` is given the ground truth's `fingerprint`, and the `choices` of each side."""
         super().__init__(outcomes, scope, threads, inputs)
         self._truth_fingerprint = fingerprint
+        if inputs is not None:
+            choices = {"ground_truth": inputs.truth.choices, "detections": inputs.detections.choices}
+        self.choices = {side: own for side, own in (choices or {}).items() if own.source}
         self.warnings = warnings_of(self)
+
+    @property
+    def sources(self) -> dict[str, dict[str, Any]]:
+        """What was read and how, for "ground_truth" and "detections": the `path`, `format`, `box_format` and so on."""
+        return {side: own.to_dict() for side, own in self.choices.items()}
+
+    @property
+    def input_files(self) -> frozenset[str]:
+        """The files behind it, which saving never replaces."""
+        return frozenset().union(*(own.files for own in self.choices.values()))
 
     @cached_property
     def fingerprint(self) -> str | None:
@@ -173,7 +188,7 @@ class Result(Scorecard, ShownAsTables):
         from detval.io.documents import plain
         from detval.stored.result import StoredResult
 
-        extras = {"images": self.scope.image_count, "mean_iou": self.mean_iou(), **extras}
+        extras = {"sources": self.sources, "images": self.scope.image_count, "mean_iou": self.mean_iou(), **extras}
         if intervals is not None:
             extras |= {
                 "intervals": intervals.metrics,
@@ -193,7 +208,7 @@ class Result(Scorecard, ShownAsTables):
 
     def save(self, path: PathLike, intervals: "Intervals | None" = None) -> None:
         """Write `to_dict` as JSON, which `detval.load_result` opens."""
-        self.stored(intervals).save(path)
+        self.stored(intervals).save(path, self.input_files)
 
     def tables(self, intervals: "Intervals | None" = None) -> list[Table]:
         from detval.display.result_tables import class_table, summary_table

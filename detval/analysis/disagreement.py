@@ -20,7 +20,7 @@ _NAMED_RULES = {
     "cap": ("max_detections", "cap_scope"),
     "thresholds": ("iou_thresholds",),
 }
-_NOT_RULES = ("name", "summary", *(name for names in _NAMED_RULES.values() for name in names))
+_NOT_RULES = ("name", "summary", "drops_unknown_images", *(name for names in _NAMED_RULES.values() for name in names))
 RULES = _NAMED_RULES | {"matching": tuple(f.name for f in fields(Protocol) if f.name not in _NOT_RULES)}
 
 
@@ -65,7 +65,7 @@ class Rescorer:
             return np.nan
         if protocol not in self._known:
             geometry = inputs.geometry
-            if protocol.iou_type == "bbox":  # Only boxes' overlap depends on the protocol.
+            if protocol.needs.is_box:  # Only boxes' overlap depends on the protocol.
                 geometry = make_geometry(inputs.truth, inputs.detections, protocol, card.threads)
             outcomes = match(inputs.truth, inputs.detections, geometry, protocol, card.scope, card.threads)
             self._known[protocol] = Scorecard(outcomes, card.scope, card.threads).metrics["mAP"]

@@ -9,12 +9,12 @@ import numpy as np
 from detval.data.catalog import Images
 from detval.data.join.lookup import find_images
 from detval.errors import InputError, listing, quote
-from detval.formats.csv_keys import IMAGE_IDS, IMAGE_NAMES
-from detval.formats.reading import is_path
+from detval.formats.shared.headings import FRAMES, IMAGE_IDS, IMAGE_NAMES, image_column
 from detval.io.files import open_file
 from detval.io.keys import Keys
 from detval.io.tables import read_table
 from detval.runtime.arrays import Array, Indices
+from detval.runtime.declared import is_path
 from detval.runtime.output import PathLike
 
 # A field of the ground truth's images, a table of images and groups, a mapping of each image to its group, or a
@@ -67,11 +67,12 @@ def _of_field(field: str, images: Images, option: str) -> list[tuple[Any, Any]]:
 
 def _read_groups(path: PathLike) -> list[tuple[Any, Any]]:
     """With several columns of groups, each group is named column=value."""
-    image_names = (*IMAGE_IDS, *IMAGE_NAMES, "id")
+    image_names = (*IMAGE_IDS, *IMAGE_NAMES, *FRAMES, "id")
     table = read_table(
         open_file(path), lambda names: len(names) > 1 and bool(set(names) & set(image_names)), "an image and a group"
     )
-    images = table.texts(table.find(image_names) or "")
+    ids = table.find("images", IMAGE_IDS)
+    images = table.texts((image_column(table, ("id",)) or 0) if ids is None else ids)
     columns = [position for position, name in enumerate(table.names) if name and name not in image_names]
     return [
         (image, f"{table.headings[column]}={name}" if len(columns) > 1 else name)

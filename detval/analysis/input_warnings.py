@@ -4,27 +4,33 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from detval.analysis.rematch import match_across_classes
+from detval.analysis.renumbering import find_renumbering
 from detval.data.boxes import as_corners
 from detval.data.dataset import Detections, GroundTruth
 from detval.data.masks import POLYGONS
-from detval.engine.outcomes import OVER_CAP, Links
+from detval.engine.outcomes import OVER_CAP
 from detval.engine.scorecard import Scorecard
-from detval.errors import InputError, plural, quote
+from detval.errors import plural, quote
+from detval.geometry.iou_types import IouType
+from detval.io.values import LARGEST_FRACTION
 from detval.runtime.arrays import Array, Bools
+from detval.runtime.interface import advice
 
 _SAMPLE = 256  # Boxes looked at before all are.
 _LOW_AP = 0.25
-_LARGEST_FRACTION = 1.5  # Normalised coordinates may lie a little outside the image.
 _ENOUGH = 20  # Of fewer boxes or images, a share says nothing.
-_SAMPLED_DETECTIONS = 20_000
 
 
 def input_warnings(card: Scorecard) -> Iterator[str]:
     truth, detections = card.inputs.truth, card.inputs.detections
     of_boxes = [*_corners_as_sizes(detections, "detection", truth), *_corners_as_sizes(truth, "object", truth)]
     if not truth.normalised:
-        of_boxes += _normalised(detections, truth, "detection", "; if so, use --detection-box-format xywhn or cxcywhn")
+        of_boxes += _normalised(
+            detections,
+            truth,
+            "detection",
+            advice("if so, use {detection_box_format=xywhn}", "{detection_box_format=cxcywhn}"),
+        )
         of_boxes += _normalised(truth, detections, "object", "")
     if not of_boxes and _is_poor(card):
         of_boxes += [
@@ -33,7 +39,7 @@ def input_warnings(card: Scorecard) -> Iterator[str]:
         ]
         of_boxes += [*_out_of_frame(detections, "detection", truth), *_out_of_frame(truth, "object", truth)]
     yield from of_boxes
-    if card.protocol.iou_type == "obb":
+    if card.protocol.needs.forms[:1] == ("quads",):
         yield from (*_upright(truth, "object"), *_upright(detections, "detection"))
     yield from _misnumbered_classes(card)
     yield from _images_left_out(card)
@@ -80,24 +86,24 @@ def _corners_as_sizes(side: GroundTruth | Detections, noun: str, truth: GroundTr
     is_off_centre = (boxes[:, :2] > boxes[:, 2:] / 2).any(axis=1)
     if outside.mean() >= 0.1 or (len(boxes) >= _ENOUGH and is_off_centre.mean() >= 0.3):
         row = int((outside if outside.any() else is_off_centre).argmax())
-        advice = " If so, use --detection-box-format xyxy." if noun == "detection" else ""
+        remedy = advice("If so, use {detection_box_format=xyxy}.", lead=" ") if noun == "detection" else ""
         yield (
             f"The boxes of all {plural(len(boxes), noun)} look like xyxy, but were read as x, y, width and height: "
-            f"{side.origin.at(row)} has {quote(boxes[row])}.{advice}"
+            f"{side.origin.at(row)} has {quote(boxes[row])}.{remedy}"
         )
 
 
 def _normalised(
-    side: GroundTruth | Detections, other: GroundTruth | Detections, noun: str, advice: str
+    side: GroundTruth | Detections, other: GroundTruth | Detections, noun: str, remedy: str
 ) -> Iterator[str]:
     boxes, others = side.shapes.boxes, other.shapes.boxes
     if boxes is None or others is None or not len(boxes) or not len(others):
         return
-    is_small = np.abs(boxes[_sample_of(boxes)]).max() <= _LARGEST_FRACTION
-    if is_small and np.abs(boxes).max() <= _LARGEST_FRACTION < np.abs(others).max():
+    is_small = np.abs(boxes[_sample_of(boxes)]).max() <= LARGEST_FRACTION
+    if is_small and np.abs(boxes).max() <= LARGEST_FRACTION < np.abs(others).max():
         yield (
             f"The boxes of all {plural(len(boxes), noun)} look normalised, but were read as pixels: "
-            f"{side.origin.at(0)} has {quote(boxes[0])}{advice}."
+            f"{side.origin.at(0)} has {quote(boxes[0])}{remedy}."
         )
 
 
@@ -105,23 +111,23 @@ def _tiny_shapes(
     side: GroundTruth | Detections, other: GroundTruth | Detections, noun: str, card: Scorecard
 ) -> Iterator[str]:
     """Normalised polygons and keypoints. The rows of a binary mask in nested lists pass for such polygons too."""
-    iou_type = card.protocol.iou_type
-    if not card.inputs.truth.normalised and 0 < _reach(side, iou_type) <= _LARGEST_FRACTION < (
-        _reach(other, iou_type) or np.inf
+    needs = card.protocol.needs
+    if not card.inputs.truth.normalised and 0 < _reach(side, needs) <= LARGEST_FRACTION < (
+        _reach(other, needs) or np.inf
     ):
-        cause = "" if iou_type == "keypoints" else " A binary mask must be an array, not nested lists."
+        cause = "" if needs.has_keypoints else " A binary mask must be an array, not nested lists."
         yield (
             f"The points of all {plural(len(side), noun)}, such as {side.origin.at(0)}, look normalised, but were "
             f"read as pixels.{cause}"
         )
 
 
-def _reach(side: GroundTruth | Detections, iou_type: str) -> float:
+def _reach(side: GroundTruth | Detections, needs: IouType) -> float:
     """The largest coordinate of the keypoints or polygons that are scored, or 0 if there are none."""
     masks, keypoints = side.shapes.masks, side.shapes.keypoints
-    if iou_type == "keypoints" and keypoints is not None:
+    if needs.has_keypoints and keypoints is not None:
         return float(np.abs(keypoints.values.reshape(-1, 3)[:, :2]).max(initial=0))
-    if iou_type != "bbox" and masks is not None and (masks.kind == POLYGONS).all():
+    if "masks" in needs.forms and masks is not None and (masks.kind == POLYGONS).all():
         return float(np.abs(masks.numbers.values).max(initial=0))
     return 0.0
 
@@ -136,57 +142,10 @@ def _upright(side: GroundTruth | Detections, noun: str) -> Iterator[str]:
 
 
 def _misnumbered_classes(card: Scorecard) -> Iterator[str]:
-    """Boxes that are right while their classes are consistently other ones."""
-    outcomes, detections = card.outcomes, card.inputs.detections
-    if outcomes.class_count < 2 or not len(outcomes.score) or not (detections.guessed_classes or _is_poor(card)):
-        return
-    links = _well_placed_sample(card)
-    said, meant = outcomes.label[links.detection].astype(np.int64), outcomes.object_label[links.object]
-    is_explained = _usual_meaning(said, meant, outcomes.class_count)[said] == meant
-    moved = is_explained & (said != meant)
-    is_consistent = is_explained.sum() >= 0.7 * len(said)
-    is_repeated = moved.sum() >= max(3, 1.5 * len(set(said[moved].tolist())))  # One box a class fits any numbering.
-    if not (is_consistent and is_repeated and moved.sum() >= 0.4 * len(said)):
-        return
-    shifts = meant[moved] - said[moved]
-    shift = int(np.median(shifts))
-    is_shift = abs(shift) == 1 and (shifts == shift).mean() >= 0.8
-    names = card.class_names
-    example = int(moved.argmax())
-    evidence = (
-        f"{moved.sum():,} of {plural(len(said), 'well-placed detection')} lie on another class, as "
-        f"{quote(names[said[example]])} on {quote(names[meant[example]])} at "
-        f"{detections.origin.at(links.detection[example])}"
-    )
-    advice = f"--class-offset={shift}" if is_shift else "--names with the detector's own list"
-    if detections.guessed_classes:
-        raise InputError(
-            f"{detections.origin.source} and the ground truth seem to number their classes differently: {evidence}. "
-            f"Use {advice}, or insist with --join-classes"
-        )
-    verdict = "shifted by one" if is_shift else "numbered differently"
-    yield f"The classes look {verdict}: {evidence}. If so, use {advice}."
-
-
-def _well_placed_sample(card: Scorecard) -> Links:
-    """Detections and the objects that they lie on, whatever their classes, in evenly spaced images."""
-    outcomes = card.outcomes
-    stride = len(outcomes.score) // _SAMPLED_DETECTIONS + 1
-    in_sample = np.arange(outcomes.image_count) % stride == 0
-    detections = in_sample[outcomes.image] & (outcomes.label >= 0)
-    objects = in_sample[outcomes.object_image] & outcomes.counted_objects()
-    return match_across_classes(card, detections, objects, iou=0.5)
-
-
-def _usual_meaning(said: Array, meant: Array, class_count: int) -> Array:
-    """What each detected class most often lies on, one to one, or -1."""
-    pairs, counts = np.unique(said * class_count + meant, return_counts=True)
-    meaning, is_taken = np.full(class_count, -1), np.zeros(class_count, np.bool_)
-    for pair in pairs[np.argsort(-counts, kind="stable")].tolist():
-        label, object_label = divmod(pair, class_count)
-        if meaning[label] < 0 and not is_taken[object_label]:
-            meaning[label], is_taken[object_label] = object_label, True
-    return meaning
+    """Where the numbering was a guess, the rule refuses it instead."""
+    if _is_poor(card) and (found := find_renumbering(card)):
+        verdict = "shifted by one" if found.is_shift else "numbered differently"
+        yield f"The classes look {verdict}: {found.evidence}{advice(found.remedy, lead='. If so, ')}."
 
 
 def _images_left_out(card: Scorecard) -> Iterator[str]:
@@ -201,8 +160,8 @@ def _images_left_out(card: Scorecard) -> Iterator[str]:
     if silent.sum() >= max(10, 0.4 * has_objects.sum()):
         yield (
             f"{silent.sum():,} of the {plural(int(has_objects.sum()), 'image')} with objects have no detection, "
-            f"such as {quote(card.scope.images.ids[silent.argmax()])}. If the detector ran on a subset, name it "
-            "with --image-set."
+            f"such as {quote(card.scope.images.ids[silent.argmax()])}. The detector may have run on a subset"
+            f"{advice('name it with {image_set}')}."
         )
 
 
@@ -232,7 +191,8 @@ def cut_by_cap(card: Scorecard) -> Iterator[str]:
         row = int(rows[is_crowded.argmax()])
     yield (
         f"The cap of {caps[-1]:,} cut {cut:,} of the {plural(len(is_cut), 'detection')}, some in the image "
-        f"{quote(card.scope.images.ids[outcomes.image[row]])}. The protocol asks for this; --max-detections raises it."
+        f"{quote(card.scope.images.ids[outcomes.image[row]])}. "
+        f"The protocol asks for this{advice('{max_detections} raises it')}."
     )
 
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from detval.data.boxes import split_box_format
 from detval.data.records import Records
 from detval.errors import InputError
 from detval.io.values import are_fractions
-from detval.options import split_box_format
+from detval.runtime.interface import flag_of
 
 Options = dict[str, Any]
 
@@ -40,7 +41,7 @@ class Misreading:
     @property
     def flags(self) -> str:
         """The same options for the command line."""
-        return " ".join(f"--{name.replace('_', '-')}={value}" for name, value in self.options.items())
+        return " ".join(f"{flag_of(name)}={value}" for name, value in self.options.items())
 
 
 def try_misreadings(records: Records, score: Callable[[Options], float], tries_boxes: bool) -> list[Misreading]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from detval.analysis.input_warnings import cut_by_cap, duplicates, input_warnings
 from detval.data.dataset import Flag, GroundTruth
-from detval.data.join.detections import SIZES_ADVICE
+from detval.data.join.detections import sizes_advice
 from detval.engine.scorecard import Scorecard
 from detval.errors import listing, plural
 
@@ -36,18 +36,18 @@ def _of_outcomes(card: Scorecard) -> Iterator[str]:
             "and left out of the mean, where the devkit would enter 0 or NaN."
         )
     caps = protocol.max_detections
-    asked = 20 if protocol.iou_type == "keypoints" else 100
-    if protocol.name == "coco" and caps and caps[-1] != asked:
+    asked = 20 if protocol.needs.has_keypoints else 100
+    if protocol.summary == "coco" and caps and caps[-1] != asked:
         theirs = "" if asked in caps else " and would print -1"
         yield f"AP is taken at the largest cap, {caps[-1]:,}. pycocotools asks for the cap {asked}{theirs}."
-    if protocol.name == "ultralytics" and protocol.iou_type != "bbox":
+    if protocol.summary == "ultralytics" and not protocol.needs.is_box:
         yield f"Ultralytics approximates {protocol.iou_type} overlap. detval's is exact, so their AP may differ."
 
 
 def ground_truth_notes(card: Scorecard, truth: GroundTruth) -> Iterator[str]:
     protocol, outcomes = card.protocol, card.outcomes
     if truth.normalised and len(protocol.area_ranges) > 1:
-        yield f"The images' sizes are unknown, so the metrics by object size are undefined; {SIZES_ADVICE}."
+        yield f"The images' sizes are unknown, so the metrics by object size are undefined{sizes_advice()}."
     present = np.bitwise_or.reduce(truth.flags, initial=0) & ~np.uint8(protocol.ignored_flags)
     for flag, name in _FLAG_NAMES.items():
         if present & flag and (marked := ((truth.flags & np.uint8(flag)) != 0) & outcomes.counted_objects()).any():
@@ -56,10 +56,10 @@ def ground_truth_notes(card: Scorecard, truth: GroundTruth) -> Iterator[str]:
                 f"Found {plural(int(marked.sum()), 'object')} marked {name}, such as {example}. "
                 f"The {protocol.name} protocol has no such mark, so they count like any other."
             )
-    if protocol.name == "ultralytics":
+    if protocol.summary == "ultralytics":
         yield from _repeated_objects(truth)
     ids = truth.origin.ids
-    rows = np.flatnonzero(ids == 0).tolist() if ids is not None and protocol.name in ("coco", "lvis") else []
+    rows = np.flatnonzero(ids == 0).tolist() if ids is not None and protocol.summary in ("coco", "lvis") else []
     if rows and (outcomes.links.object == rows[0]).any():
         yield (
             f"{truth.origin.at(rows[0])} has the id 0. Its match counts here; the reference takes 0 for "

@@ -1,44 +1,36 @@
 """`create`: fixes the rules and the split, and writes the challenge's folder."""
 
-import os
 import secrets
 from dataclasses import asdict, replace
 from numbers import Integral, Real
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from detval.analysis.image_groups import ImageGroups, group_codes
-from detval.api import Task
+from detval.api import Task, reading_under
 from detval.challenge.columns import to_columns
 from detval.challenge.folder import MANIFEST_FILE, TRUTH_FILE, Challenge, fingerprint_of, split_name
 from detval.challenge.kit import KIT_FILE, Kit, Limits, kit_document
 from detval.challenge.templating import filled
 from detval.data.dataset import CheckedCells, GroundTruth
-from detval.data.join.detections import SIZES_ADVICE
+from detval.data.join.detections import sizes_advice
 from detval.display.result_tables import describe
 from detval.engine.protocol import Protocol
 from detval.errors import InputError, plural, quote
-from detval.formats.reading import Reading
 from detval.io.documents import json_text, plain
+from detval.options import Annotations, EvaluationOptions, ThreadOptions, Unpack, only
 from detval.result import Result
 from detval.runtime.arrays import Array, Bools
-from detval.runtime.output import PathLike, replacing, write_text
+from detval.runtime.declared import takes
+from detval.runtime.interface import option_name
+from detval.runtime.output import PathLike, plan_output, replacing, write_text
 from detval.runtime.sorting import places_in
 from detval.stored.versions import versions
 
-_SHAPE_FIELDS = {
-    "bbox": "`bbox`: x, y, width and height",
-    "segm": "`segmentation`: COCO run lengths of the image's size, or polygons",
-    "keypoints": "`keypoints`: x, y and a third number for each point",
-    "obb": "`obb`: x and y of four corners",
-    "polygon": "`segmentation`: polygons",
-}
 
-
+@takes(EvaluationOptions)
 def create(
-    ground_truth: Any,
+    ground_truth: Annotations,
     folder: PathLike,
     protocol: str | Protocol | None = None,
     iou_type: str | None = None,
@@ -51,7 +43,7 @@ def create(
     limit_unpacked_bytes: int = Limits.unpacked_bytes,
     limit_files: int = Limits.files,
     limit_detections: int = Limits.detections,
-    **options: Any,
+    **options: Unpack[EvaluationOptions],
 ) -> Challenge:
     """Write a challenge into a new or empty folder. Only `folder`/kit is meant for participants.
 
@@ -60,25 +52,30 @@ def create(
         seed: Of the split. Whoever knows it can work the split out, so by default it is random and stays in the folder.
         groups: Images that stay together in the split and in resampling, as `Result.bootstrap` takes them.
         name: The title of the kit and the leaderboard.
-        **options: Those of `evaluate`, but for `classes` and `detection_format`. They hold for every submission.
+
+    The options hold for every submission. Those that name the detections' files or classes do not apply.
     """
     limits = Limits(limit_bytes, limit_unpacked_bytes, limit_files, limit_detections)
     if not isinstance(private, Real) or not 0 <= private < 1:
         raise InputError(f"private: found {quote(private)}, expected a share from 0 to below 1, such as 0.5")
     if seed is not None and (not isinstance(seed, Integral) or seed < 0):
         raise InputError(f"seed: found {quote(seed)}, expected a whole number of 0 or more")
-    if unsupported := [option for option in ("classes", "detection_format") if options.get(option) is not None]:
-        raise InputError(f"{unsupported[0]}: this option does not apply to a challenge")
-    require_vacant(folder)
+    if unsupported := [
+        option
+        for option in ("classes", "detection_format", "detection_columns", "detection_names")
+        if options.get(option) is not None
+    ]:
+        raise InputError(f"{option_name(unsupported[0])}: this option does not apply to a challenge")
+    plan_output(folder, "new folder")
 
     task = Task.prepare(ground_truth, protocol, iou_type, options)
     # Scoring nothing meets every fault of the ground truth now, while it is the organiser who reads the message.
-    trial = replace(task, reading=Reading(task.protocol.iou_type, task.reading.threads)).score([])
+    trial = replace(task, reading=reading_under(task.protocol, only(ThreadOptions, options))).score([])
     scored = np.arange(len(task.truth.images))
     scored = scored if trial.scope.selected is None else scored[trial.scope.selected]
     truth = _only_images(task.truth, scored)
-    if task.protocol.iou_type == "segm" and np.isnan(truth.images.sizes).any():
-        raise InputError(f"{truth.origin.source}: a challenge on masks needs the size of every image; {SIZES_ADVICE}")
+    if task.protocol.needs.is_raster and np.isnan(truth.images.sizes).any():
+        raise InputError(f"{truth.origin.source}: a challenge on masks needs the size of every image{sizes_advice()}")
 
     seed = secrets.randbits(128) if seed is None else int(seed)
     unit = np.arange(len(scored)) if groups is None else group_codes(groups, task.truth.images, scored)
@@ -89,18 +86,13 @@ def create(
     kit = kit_document(str(name), truth, task.protocol, task.reading, limits)
     split = plain({"private": float(private), "seed": seed, "by_group": groups is not None})
     manifest = {"split": split, "fingerprint": fingerprint_of(columns, kit, split), "warnings": truth.warnings}
-    with replacing(folder) as draft:
+    with replacing(folder, "new folder") as draft:
         write_text(draft / KIT_FILE, json_text(kit))
         write_text((draft / KIT_FILE).with_name("README.md"), _instructions(Kit.from_dict(kit, KIT_FILE)))
         write_text(draft / MANIFEST_FILE, json_text(versions() | manifest))
         np.savez_compressed(draft / TRUTH_FILE, **columns)
     challenge = Challenge.open(folder)
-    return replace(challenge, truth=replace(challenge.truth, warnings=truth.warnings))
-
-
-def require_vacant(folder: PathLike) -> None:
-    if os.path.lexists(folder) and not (os.path.isdir(folder) and not any(Path(folder).iterdir())):
-        raise InputError(f"{folder}: this exists already and is never overwritten; name a new or empty folder")
+    return replace(challenge, truth=replace(challenge.truth, warnings=truth.warnings, choices=truth.choices))
 
 
 def _only_images(truth: GroundTruth, kept: Array) -> GroundTruth:
@@ -136,7 +128,7 @@ def _require_objects(trial: Result, scored: Array, is_private: Bools) -> None:
 
 
 def _instructions(kit: Kit) -> str:
-    options = {name: getattr(kit.reading, name) for name in ("detection_box_format", "join_classes", "class_offset")}
+    options = {name: kit.reading[name] for name in ("detection_box_format", "join_classes", "class_offset")}
     rules = [f"--{name.replace('_', '-')}={value}" for name, value in options.items() if value]
     return filled(
         "kit.md",
@@ -144,7 +136,7 @@ def _instructions(kit: Kit) -> str:
         protocol=describe(kit.protocol),
         images=plural(len(kit.blank.images), "image"),
         classes=plural(len(kit.blank.classes), "class"),
-        shape=_SHAPE_FIELDS[kit.protocol.iou_type],
+        shape=kit.protocol.needs.submitted,
         units="fractions of the image's width and height" if kit.blank.normalised else "pixels",
         rules=f" Submissions are read as `detval eval {' '.join(rules)}` reads them." if rules else "",
         **{name: f"{value:,}" for name, value in asdict(kit.limits).items()},

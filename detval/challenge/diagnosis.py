@@ -12,19 +12,19 @@ import numpy as np
 from detval.challenge.intake import Upload
 from detval.challenge.kit import Kit
 from detval.challenge.problems import EXAMPLES, Problem
-from detval.data.join.classes import ClassJoin, ClassOptions
+from detval.data.join.classes import ClassJoin
 from detval.data.join.images import join_images
-from detval.data.join.lookup import first_that_fits, images_by_id, images_by_name
+from detval.data.join.lookup import look_up_images
 from detval.data.records import Records
 from detval.data.validation import valid_shapes
 from detval.engine.geometry import make_geometry
 from detval.errors import InputError, quote
-from detval.formats import detections
-from detval.formats.coco import reader as coco
+from detval.formats import loading
+from detval.formats.coco import records as coco
 from detval.io.documents import load_json
 from detval.io.files import File, Source
 from detval.io.keys import Keys, as_key
-from detval.io.lines import split_fields
+from detval.io.lines import is_comment, split_fields
 from detval.io.origin import Origin
 from detval.io.values import as_float
 from detval.runtime.arrays import Array, Bools
@@ -35,8 +35,8 @@ _FIELD = re.compile(r": (score|bbox|segmentation|keypoints|obb): ")
 
 
 def read_records(upload: Upload, kit: Kit) -> Records:
-    source = Source(upload.name, upload.files, is_folder=False)
-    return detections.read(source, kit.blank, replace(kit.reading, detection_format=upload.format))
+    source = Source(upload.name, upload.files, is_folder=len(upload.files) > 1)
+    return loading.read_detections(source, kit.blank, {**kit.reading, "detection_format": upload.format})
 
 
 def problems_of_reading(upload: Upload, kit: Kit) -> list[Problem]:
@@ -60,8 +60,8 @@ def problems_of_records(records: Records, kit: Kit) -> list[Problem]:
             is_sound &= ~is_faulty
 
     def measure(rows: Array) -> None:
-        joined = detections.join(records.take(rows), kit.blank, kit.reading)
-        make_geometry(kit.blank, joined, kit.protocol, kit.reading.workers)
+        joined = loading.join(records.take(rows), kit.blank, kit.reading)
+        make_geometry(kit.blank, joined, kit.protocol, kit.reading["threads"])
 
     is_sound &= _search(np.arange(len(records)), lambda rows: valid_shapes(records.take(rows)), problems)
     _search(np.flatnonzero(is_sound), measure, problems)
@@ -119,18 +119,18 @@ def _column_faults(records: Records, kit: Kit) -> Iterator[tuple[str, Bools, Cal
 
 def _unknown_images(records: Records, kit: Kit) -> Bools:
     try:
-        join_images(records, kit.blank, kit.reading.join_images)
+        join_images(replace(records, choices=records.choices.copy(**kit.reading)), kit.blank)
     except InputError:
         keys: list[Any] = list(map(as_key, records.image.values))
-        found = first_that_fits(images_by_id(keys, kit.blank.images), images_by_name(keys, kit.blank.images))
+        found = look_up_images(keys, kit.blank.images)
         return records.image.translated(found) < 0
     return np.zeros(len(records), np.bool_)
 
 
 def _unknown_classes(records: Records, kit: Kit) -> Bools:
-    options = ClassOptions(None, kit.reading.join_classes, kit.reading.class_offset, drop_unknown_classes=True)
+    dropping = replace(records, choices=records.choices.copy(**{**kit.reading, "drop_unknown_classes": True}))
     try:
-        return (ClassJoin(records, kit.blank, options).label < 0) & (not kit.reading.drop_unknown_classes)
+        return (ClassJoin(dropping, kit.blank).label < 0) & (not kit.reading["drop_unknown_classes"])
     except InputError:  # Not one is known.
         return np.ones(len(records), np.bool_)
 
@@ -181,4 +181,4 @@ def _is_result_line(line: str) -> bool:
         return True
 
     fields = split_fields(line)
-    return not fields or fields[0].startswith("#") or len(list(takewhile(is_number, fields[:0:-1]))) in (5, 9)
+    return not fields or is_comment(fields) or len(list(takewhile(is_number, fields[:0:-1]))) in (5, 9)

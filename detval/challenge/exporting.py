@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from detval.challenge.creation import require_vacant
 from detval.challenge.folder import FILES, Challenge, read_member, split_name
 from detval.challenge.hosting import PHASE_FILE, columns_of
 from detval.challenge.scoring import match_split
@@ -14,8 +13,8 @@ from detval.challenge.templating import filled, template
 from detval.challenge.wheel import WHEEL_NAME, build_wheel, zipped
 from detval.engine.summary import headline_of
 from detval.errors import require_choice
-from detval.formats.detections import load
-from detval.runtime.output import PathLike, replacing
+from detval.formats.loading import load_detections
+from detval.runtime.output import PathLike, plan_output, replacing
 
 PLATFORMS = ("codabench", "codalab", "evalai")
 _COMMANDS = {
@@ -37,7 +36,7 @@ def export(
     challenge = Challenge.open(challenge)
     if platform is not None:
         require_choice("platform", platform, PLATFORMS)
-    require_vacant(destination)
+    plan_output(destination, "new folder")
     splits = (False, True) if private else (False,)
     columns, wheel = _columns(challenge, splits), build_wheel()
     stored = {name: read_member(challenge.path, name).read() for name in FILES}
@@ -59,7 +58,7 @@ def export(
         settings = yaml.safe_dump(_leaderboard(name, columns, splits), sort_keys=False).encode()
         own = {program: _program(name, wheel), **references, "leaderboard.yaml": settings}
         files |= {f"{name}/{file}": content for file, content in own.items()}
-    with replacing(destination) as draft:
+    with replacing(destination, "new folder") as draft:
         for name, content in files.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).write_bytes(content)
@@ -68,7 +67,7 @@ def export(
 
 def _columns(challenge: Challenge, splits: Sequence[bool]) -> list[str]:
     """The metrics that every phase reports. Which are undefined depends on the objects alone."""
-    nothing = load([], challenge.kit.blank, challenge.kit.reading)
+    nothing = load_detections([], challenge.kit.blank, challenge.kit.reading)
     reported = [columns_of(match_split(challenge, nothing, private, 1).metrics) for private in splits]
     (headline,) = columns_of({headline_of(challenge.kit.protocol): 0})
     return sorted((key for key in reported[0] if key in reported[-1]), key=lambda key: key != headline)

@@ -20,8 +20,8 @@ from detval.io.documents import expecting, load_json
 from detval.io.files import File
 from detval.io.keys import Key
 from detval.runtime.arrays import Array, Bools, Indices
-from detval.runtime.output import PathLike
-from detval.stored.versions import require_known_version
+from detval.runtime.output import PathLike, note_inputs
+from detval.stored.versions import up_to_date
 
 MANIFEST_FILE, TRUTH_FILE = "challenge.json", "ground_truth.npz"
 FILES = (MANIFEST_FILE, TRUTH_FILE, KIT_FILE)
@@ -47,6 +47,7 @@ def fingerprint_of(columns: Mapping[str, Array], kit: Any, split: Any) -> str:
 
 def read_member(path: PathLike, name: str) -> File:
     """One file of a challenge's folder, or of a zip of it."""
+    note_inputs([path, Path(path, name)])
     try:
         if Path(path).is_file():
             with zipfile.ZipFile(path) as archive:
@@ -79,7 +80,7 @@ class Challenge:
         if isinstance(path, Challenge):
             return path
         manifest, kit = (load_json(read_member(path, name)) for name in (MANIFEST_FILE, KIT_FILE))
-        require_known_version(manifest, str(Path(path, MANIFEST_FILE)))
+        manifest = up_to_date(manifest, "manifest", str(Path(path, MANIFEST_FILE)))
         columns = _read_columns(read_member(path, TRUTH_FILE))
         with expecting(str(Path(path, MANIFEST_FILE)), "a challenge"):
             fingerprint = fingerprint_of(columns, kit, manifest["split"])

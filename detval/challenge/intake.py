@@ -13,16 +13,17 @@ from detval.challenge.folder import digest_of
 from detval.challenge.kit import Kit, Limits
 from detval.challenge.problems import Problem, RefusedError, refusal
 from detval.errors import InputError, listing
-from detval.formats.devkit import result_files
-from detval.formats.sniffing import JSON_SUFFIXES, PICKLE_SUFFIXES, box_files, kind_of
+from detval.formats.shared.class_files import are_dotas, result_files
+from detval.formats.shared.layout import box_files
 from detval.io.files import File, Source, open_source
-from detval.runtime.output import PathLike
+from detval.io.kinds import SUFFIXES, kind_of
+from detval.runtime.output import PathLike, note_inputs
 
 _EXPECTED = "one JSON file, VOC result files (one for each class), or a zip of either"
 _ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
 _ZIP_ENTRY = b"PK\x01\x02"
 _ARCHIVE_STARTS = (*_ZIP_STARTS, b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"7z\xbc\xaf", b"Rar!")
-_MODEL_SUFFIXES = (*PICKLE_SUFFIXES, ".pt", ".pth", ".joblib", ".npy", ".npz")
+_MODEL_SUFFIXES = (*SUFFIXES["pickle"], ".pt", ".pth", ".joblib", ".npy", ".npz")
 _LINE_ENDS = tuple(end.encode() for end in "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029")  # Those of str.splitlines.
 _SLACK = 1000  # For folders' entries, titles and the like, in counts that are taken without parsing.
 # If a file is swapped for a link or a pipe after it was looked at, it is neither followed nor waited for.
@@ -35,14 +36,14 @@ class Upload:
 
     name: str
     files: list[File]
-    format: str  # coco or voc
+    format: str  # coco, voc or dota
 
     def anonymous(self) -> "Upload":
         """Without any name that does not affect the score."""
 
         def name(file: File) -> str:
-            suffix = file.suffix if file.suffix in JSON_SUFFIXES else ".json"  # That of JSON Lines matters.
-            return file.base_name if self.format == "voc" else f"submission{suffix}"
+            suffix = file.suffix if file.suffix in SUFFIXES["json"] else ".json"  # That of JSON Lines matters.
+            return file.base_name if self.format != "coco" else f"submission{suffix}"
 
         return Upload("submission", [File(name(file), file.read) for file in self.files], self.format)
 
@@ -86,6 +87,7 @@ def _gather(path: str, name: str, limits: Limits) -> Source:
     sizes = dict(_plain_files(path, limits))
     require_within(name, len(sizes), limits.files, "files")
     require_within(name, sum(sizes.values()), limits.bytes, "bytes")
+    note_inputs(sizes)
     contents = {found: _read(found, size) for found, size in sorted(sizes.items())}
     if is_zip := contents.get(path, b"").startswith(_ZIP_STARTS):
         _check_zip(contents.pop(path), name, limits)
@@ -137,21 +139,22 @@ def _forbidden(source: Source) -> Iterator[tuple[File, str]]:
     for file in source.files:
         if file.suffix in _MODEL_SUFFIXES or kind_of(file) in ("pickle", "array"):
             yield file, "a pickle or NumPy file, which is never opened"
-        elif file.read(8).startswith(_ARCHIVE_STARTS):
+        elif file.head(8).startswith(_ARCHIVE_STARTS):
             yield file, "an archive inside the submission" if source.is_folder else "an archive that is not a zip"
 
 
 def _choose(source: Source, kit: Kit) -> Upload:
     """Notes and other files beside the detections are passed over."""
     if source.is_folder:
-        documents = source.having(*JSON_SUFFIXES)
+        documents = source.having(*SUFFIXES["json"])
     else:
         documents = [file for file in source.files if kind_of(file) == "json"]
-    results = result_files([file for file in box_files(source) if file not in documents], kit.blank)
+    texts = box_files(source, source.having(".txt") if source.is_folder else source.files)
+    results = result_files([file for file in texts if file not in documents], kit.blank)
     if len(documents) + bool(results) != 1:
         found = listing(file.name for file in [*documents, *results] or source.files) if source.files else "no file"
         raise refusal("format", f"{source.name}: found {found}, expected {_EXPECTED}")
-    return Upload(source.name, documents or results, "coco" if documents else "voc")
+    return Upload(source.name, documents or results, "coco" if documents else "dota" if are_dotas(results) else "voc")
 
 
 def _bound_detections(upload: Upload, kit: Kit) -> None:

@@ -9,28 +9,23 @@ from typing import Any
 
 import numpy as np
 
+from detval.api import reading_under
 from detval.data.catalog import Classes, Images
 from detval.data.dataset import GroundTruth
 from detval.data.shapes import Shapes
 from detval.engine.protocol import Protocol
 from detval.errors import InputError, quote
-from detval.formats.reading import Reading
+from detval.formats.base import ReadingOptions
 from detval.io.documents import expecting, load_json, plain
 from detval.io.files import open_file
 from detval.io.origin import Origin
+from detval.options import JoinOptions
 from detval.runtime.output import PathLike
-from detval.stored.versions import require_known_version, versions
+from detval.stored.versions import up_to_date, versions
 
 KIT_FILE = "kit/kit.json"
 # The options of `evaluate` by which an organiser fixes how every submission is read.
-READING_OPTIONS = (
-    "angle_format",
-    "detection_box_format",
-    "join_images",
-    "join_classes",
-    "class_offset",
-    "drop_unknown_classes",
-)
+READING_OPTIONS = ("angle_format", *JoinOptions.__annotations__)
 
 
 @dataclass(frozen=True)
@@ -55,7 +50,7 @@ class Kit:
     name: str
     protocol: Protocol
     limits: Limits
-    reading: Reading
+    reading: ReadingOptions
     blank: GroundTruth  # The images and classes, without any object.
 
     @staticmethod
@@ -68,7 +63,7 @@ class Kit:
 
     @staticmethod
     def from_dict(document: Any, source: str) -> "Kit":
-        require_known_version(document, source)
+        document = up_to_date(document, "kit", source)
         with expecting(source, "a challenge's kit"):
             images, classes, layout = document["images"], document["categories"], document["layout"]
             sizes = [(image.get("width"), image.get("height")) for image in images]
@@ -88,14 +83,14 @@ class Kit:
                 protocol=layout["protocol"],
             )
             protocol = Protocol.from_dict(document["settings"])
-            reading = Reading(protocol.iou_type, **{name: document["reading"][name] for name in READING_OPTIONS})
+            reading = reading_under(protocol, {name: document["reading"].get(name) for name in READING_OPTIONS})
             return Kit(document["name"], protocol, Limits(**document["limits"]), reading, blank)
 
 
-def kit_document(name: str, truth: GroundTruth, protocol: Protocol, reading: Reading, limits: Limits) -> Any:
+def kit_document(name: str, truth: GroundTruth, protocol: Protocol, reading: ReadingOptions, limits: Limits) -> Any:
     """Each field is named here, so that nothing else that a source says of its images or classes can get through."""
-    options = {option: getattr(reading, option) for option in READING_OPTIONS}
-    if truth.class_naming == "index" and reading.class_offset is None:
+    options = {option: reading.get(option) for option in READING_OPTIONS}
+    if truth.class_naming == "index" and reading.get("class_offset") is None:
         options["class_offset"] = 0  # Participants have no option with which to settle a guess.
     document = {
         "name": name,

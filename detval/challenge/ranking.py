@@ -89,8 +89,8 @@ class _Judge:
         try:
             upload = take_in(submission, self.challenge.kit).anonymous()
             path = self.store / split_name(self.private) / f"{self._key(upload)}.json"
-            with contextlib.suppress(InputError):  # It is not there yet, or it is damaged.
-                return self._restored(load_json(File(str(path))))
+            with contextlib.suppress(InputError, OSError):  # It is not there yet, or it is damaged.
+                return self._restored(load_json(File(str(path), path.read_bytes)))  # No input, so it may be replaced.
             document = self._judged(upload)
         except RefusedError as error:
             return error.problems
@@ -114,7 +114,7 @@ class _Judge:
                 detections = accept(upload, kit)
             except RefusedError as error:
                 return plain(versions() | {"problems": list(map(asdict, error.problems))})
-            card = match_split(self.challenge, detections, self.private, kit.reading.threads)
+            card = match_split(self.challenge, detections, self.private, kit.reading["threads"])
             intervals = bootstrap(card, self.resampling, self.metric)
         extras = {"intervals": intervals.metrics, "bootstrap": self.resampling.to_dict()}
         document = published(self.challenge, card, self.private).to_dict() | extras

@@ -66,5 +66,6 @@ def match_split(challenge: Challenge, detections: Detections, private: bool, thr
 def published(challenge: Challenge, card: Scorecard, private: bool, per_class: bool = False) -> Score:
     classes = {name: {"AP": row["AP"]} for name, row in card.per_class.items()} if per_class else {}
     warnings = list(card.inputs.detections.warnings)
-    extras = {"split": split_name(private)}
+    sources = {"ground_truth": {"path": "the challenge"}, "detections": card.inputs.detections.choices.to_dict()}
+    extras = {"split": split_name(private), "sources": sources}
     return Score(challenge.kit.protocol, challenge.split_fingerprint(private), card.metrics, classes, warnings, extras)

@@ -14,9 +14,10 @@ from detval.data.dataset import Detections
 from detval.engine.scorecard import Scorecard
 from detval.engine.scoring import match_inputs
 from detval.errors import InputError, plural
-from detval.formats.detections import join
+from detval.formats.loading import join
 from detval.io.documents import plain
 from detval.runtime.output import PathLike
+from detval.runtime.threads import thread_count
 from detval.stored.versions import versions
 
 
@@ -52,7 +53,7 @@ def validate(kit: PathLike | Kit, submission: PathLike, *, threads: int | None =
 
 
 def with_threads(kit: Kit, threads: int | None) -> Kit:
-    return replace(kit, reading=replace(kit.reading, threads=threads))
+    return replace(kit, reading={**kit.reading, "threads": thread_count(threads)})
 
 
 def accept(upload: Upload, kit: Kit) -> Detections:
@@ -63,7 +64,7 @@ def accept(upload: Upload, kit: Kit) -> Detections:
         require_within(upload.name, len(records), kit.limits.detections, "detections")
         detections = join(records, kit.blank, kit.reading)
         # Scoring against no objects makes every check that the real scoring will make of the detections.
-        rehearsal = Scorecard(*match_inputs(kit.blank, detections, kit.protocol, kit.reading.workers))
+        rehearsal = Scorecard(*match_inputs(kit.blank, detections, kit.protocol, kit.reading["threads"]))
         return replace(detections, warnings=_warnings(rehearsal))
     except RefusedError:
         raise

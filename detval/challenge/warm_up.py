@@ -11,7 +11,8 @@ from typing import Any
 
 from detval.challenge.creation import create
 from detval.challenge.scoring import score
-from detval.options import IOU_TYPES, PROTOCOLS
+from detval.geometry.iou_types import IOU_TYPES
+from detval.options import PROTOCOLS
 
 _SIDE = 64
 
@@ -37,7 +38,7 @@ def warm_up(iou_types: Iterable[str] = IOU_TYPES) -> None:
         for iou_type in iou_types:
             for protocol in PROTOCOLS:
                 challenge = create(truth, Path(scratch, f"{protocol}-{iou_type}"), protocol, iou_type)
-                for submission in (valid, result_file) if iou_type == "bbox" else (valid,):
+                for submission in (valid, result_file) if IOU_TYPES[iou_type].is_box else (valid,):
                     score(challenge, submission)
 
 

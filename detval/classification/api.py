@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from numbers import Integral
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from detval.classification.result import ClassificationResult
 from detval.classification.samples import make_samples
 from detval.classification.table import read_labels
 from detval.errors import InputError, quote, require_choice
-from detval.runtime.output import PathLike
+from detval.options import INTERPOLATIONS, Key, ThreadOptions, Unpack
+from detval.runtime.declared import Option, takes
+from detval.runtime.output import PathLike, guarded
 from detval.runtime.threads import thread_count
 
 
@@ -80,6 +82,18 @@ def evaluate_classification(
     return ClassificationResult(samples, score_threshold, beta, ks, interpolation, thread_count(threads))
 
 
+class FileOptions(ThreadOptions, total=False):
+    """Those of `evaluate_classification` that a table does not give."""
+
+    classes: Annotated[Sequence[Key] | None, Option("The class of each column of scores.")]
+    positive: Annotated[Key | None, Option("The positive class of a binary task.", metavar="CLASS")]
+    score_threshold: Annotated[float | None, Option("For binary and multi-label scores.", "0.5")]
+    beta: Annotated[float | None, Option("Add F-beta.")]
+    top_k: Annotated[int | Sequence[int] | None, Option("For top-k accuracy.")]
+    interpolation: Annotated[str | None, Option("Of AP.", "none", choices=INTERPOLATIONS[:4])]
+
+
+@takes(FileOptions)
 def classify_file(
     path: PathLike,
     *,
@@ -87,14 +101,16 @@ def classify_file(
     prediction_column: str | None = None,
     score_columns: Sequence[str] | None = None,
     label_separator: str | None = None,
-    **options: Any,
+    **options: Unpack[FileOptions],
 ) -> ClassificationResult:
     """`evaluate_classification` for a table, whose columns are recognised by name unless they are given."""
-    table = read_labels(path, label_column, prediction_column, score_columns, label_separator)
+    with guarded() as run:
+        table = read_labels(path, label_column, prediction_column, score_columns, label_separator)
     predictions = table.predictions if options.get("score_threshold") is None else None
     try:
         result = evaluate_classification(table.labels, predictions, table.scores, **{**table.options, **options})
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     result.warnings[:0] = table.warnings
+    result.sources, result.input_files = {"table": table.choices.to_dict()}, frozenset(run.inputs)
     return result

@@ -65,6 +65,8 @@ class ClassificationResult(ShownAsTables):
         else:
             self.task = "binary" if len(self.classes) <= 2 else "multi-class"
         self.warnings = list(samples.warnings)
+        self.sources: dict[str, dict[str, Any]] = {}  # The table that was read, if one was, as in `Result.sources`.
+        self.input_files: frozenset[str] = frozenset()
         self._predicted = self._predictions(score_threshold) if samples.predicted is None else samples.predicted
         self._ap = np.full((len(self.classes), len(ranking.NAMES)), np.nan)
         self.metrics: dict[str, float] = {}
@@ -212,6 +214,7 @@ class ClassificationResult(ShownAsTables):
             "samples": len(self._predicted),
             "interpolation": self.interpolation,
             "beta": self.beta,
+            "sources": self.sources,
         }
         return plain(
             versions() | settings | {"metrics": self.metrics, "per_class": self.per_class, "warnings": self.warnings}

@@ -14,6 +14,7 @@ from detval.io.keys import Key, Keys, as_key, as_number, key_order
 from detval.io.origin import Origin
 from detval.io.tensors import to_numpy
 from detval.runtime.arrays import Array, Bools
+from detval.runtime.interface import option_name
 
 # The second of each pair is the positive class.
 _YES_AND_NO = ((0, 1), (-1, 1), ("false", "true"), ("no", "yes"), ("n", "y"), ("negative", "positive"), ("neg", "pos"))
@@ -241,7 +242,7 @@ def _positive(classes: list[Key], positive: Any, is_needed: bool) -> int | None:
         if {no, yes} == set(plain):
             return plain.index(yes)
     if is_needed:
-        raise InputError(f"scores: say which of {listing(classes)} they are for, with `positive` (--positive)")
+        raise InputError(f"scores: say which of {listing(classes)} they are for, with {option_name('positive')}")
     return None
 
 
@@ -280,6 +281,6 @@ def _from_one_hot(samples: Samples, positive: Any) -> Samples:
     if are_logits and predicted is None:
         single.warnings.append(
             "Each sample has one label, so the highest score is its prediction. "
-            "For a multi-label model, give `score_threshold` (--score-threshold)."
+            f"For a multi-label model, give {option_name('score_threshold')}."
         )
     return single

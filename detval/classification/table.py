@@ -1,7 +1,7 @@
 """A classifier's output as a table: true labels, with predicted labels or scores."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,9 +12,11 @@ from detval.data.validation import first
 from detval.errors import InputError, listing, quote
 from detval.io.files import open_file
 from detval.io.keys import Key, Keys, as_number
+from detval.io.readings import Choices
 from detval.io.tables import Spreadsheet, plain_name, read_table
 from detval.io.values import as_float
 from detval.runtime.arrays import Array, Floats
+from detval.runtime.interface import advice
 from detval.runtime.output import PathLike
 
 _TRUTH = "truelabel trueclass ytrue groundtruth truth true actual gt target label labels class ytest yval y".split()
@@ -46,6 +48,7 @@ class ClassifierOutput:
     scores: Floats | None = None
     options: dict[str, Any] = field(default_factory=dict)  # What the columns' names say: classes, or positive.
     warnings: list[str] = field(default_factory=list)
+    choices: Choices = field(default_factory=lambda: Choices(""))
 
 
 def read_labels(
@@ -58,11 +61,15 @@ def read_labels(
         has_flags = label is None and sum(name.startswith(("true", "label", "gt", "target")) for name in names) > 1
         return sum(map(bool, names)) > 1 and (has_flags or not set(truth_names).isdisjoint(names))
 
-    expected = f"a column of true labels such as {quote(label or 'label')} (--label-column), and another"
+    expected = f"a column of true labels such as {quote(label or 'label')}, and another"
+    expected += advice("name it with {label_column}")
     table = read_table(open_file(path), is_header, expected)
     if not len(table):
         raise InputError(f"{table.origin.source}: found a header and no row, expected one row for each sample")
-    truth_column, predicted_column = _named(table, label, _TRUTH), _named(table, prediction, _PREDICTION)
+    truth_column, predicted_column = (
+        _named(table, label, _TRUTH, "label_column"),
+        _named(table, prediction, _PREDICTION, "prediction_column"),
+    )
     if truth_column is None:
         return _from_flag_columns(table)
     texts = [Keys.of(table.texts(column)) for column in (truth_column, predicted_column) if column is not None]
@@ -76,17 +83,32 @@ def read_labels(
     spelling = {folded(name): name for name in used}
     free = [i for i, heading in enumerate(table.headings) if heading and i not in (truth_column, predicted_column)]
     columns = _class_columns(table, free, spelling) if scores is None else _given_columns(table, scores, spelling)
-    if not columns and (single := _named(table, None, _SCORE) if score_column is None else score_column) is not None:
+    if (
+        not columns
+        and (single := _named(table, None, _SCORE, "score_columns") if score_column is None else score_column)
+        is not None
+    ):
         columns = {"": single}
     if columns:
         _add_scores(found, table, columns, spelling)
     elif found.predictions is None:
         raise _unexpected(
             table,
-            "a column 'prediction' (--prediction-column), or a column 'score' or one named after each class "
-            "(--score-columns)",
+            "a column 'prediction', or a column 'score' or one named after each class"
+            + advice("name one with {prediction_column}", "{score_columns}"),
         )
+    roles: dict[str, list[Any]] = {
+        "labels": [truth_column],
+        "predictions": [predicted_column] * (len(texts) - 1),
+        "scores": list(columns.values()),
+    }
+    found.choices = _choices(table, roles)
     return found
+
+
+def _choices(table: Spreadsheet, roles: Mapping[str, Sequence[Any]]) -> Choices:
+    taken = {role: f"from {listing(table.headings[column] for column in own)}" for role, own in roles.items() if own}
+    return Choices(table.origin.source, taken=taken, not_read=table.not_read)
 
 
 def adds_up_to_one(scores: Array) -> bool:
@@ -103,13 +125,14 @@ def _unexpected(table: Spreadsheet, expected: str) -> InputError:
     return InputError(f"{table.origin.source}: found the columns {listing(table.headings, 12)}, expected {expected}")
 
 
-def _named(table: Spreadsheet, given: str | None, usual: Sequence[str]) -> int | None:
+def _named(table: Spreadsheet, given: str | None, usual: Sequence[str], option: str) -> int | None:
     if given is not None and table.headings.count(given) == 1:  # Plain names do not tell -1 from 1.
         return table.headings.index(given)
-    name = table.find(usual if given is None else [plain_name(given)])
-    if name is None and given is not None:
+    role = option.partition("_")[0] + "s"
+    column = table.find(role, usual if given is None else [plain_name(given)], f"say which with {{{option}}}")
+    if column is None and given is not None:
         raise InputError(f"{table.origin.source}: found no column {quote(given)} among {listing(table.headings, 12)}")
-    return None if name is None else table.position(name)
+    return column
 
 
 def _fractions(texts: Iterable[str]) -> set[float]:
@@ -185,11 +208,16 @@ def _from_flag_columns(table: Spreadsheet) -> ClassifierOutput:
     families = [max(_families(table, everything, kind), key=len, default={}) for kind in (_TRUTH, _PREDICTION, _SCORE)]
     sides = [{folded(name): position for name, position in family.items()} for family in families]
     if not sides[0] or any(side and side.keys() != sides[0].keys() for side in sides):
-        raise _unexpected(table, "a column 'label' (--label-column), or true_X with pred_X or score_X for each class X")
+        raise _unexpected(
+            table,
+            "a column 'label', or true_X with pred_X or score_X for each class X"
+            + advice("name one with {label_column}"),
+        )
     labels, predictions, scores = (
         _numbers(table, [side[name] for name in sides[0]]) if side else None for side in sides
     )
-    return ClassifierOutput(labels, predictions, scores, {"classes": list(families[0])})
+    roles = {role: list(side.values()) for role, side in zip(("labels", "predictions", "scores"), sides, strict=True)}
+    return ClassifierOutput(labels, predictions, scores, {"classes": list(families[0])}, choices=_choices(table, roles))
 
 
 def _add_scores(found: ClassifierOutput, table: Spreadsheet, columns: _Columns, spelling: dict[str, Key]) -> None:
@@ -219,7 +247,7 @@ def _best_family(families: list[_Columns], spelling: dict[str, Key]) -> _Columns
 
 
 def _given_columns(table: Spreadsheet, given: Sequence[str], spelling: dict[str, Key]) -> _Columns:
-    positions = [_named(table, name, ()) or 0 for name in given]
+    positions = [_named(table, name, (), "score_columns") or 0 for name in given]
     families = [family for family in _families(table, positions, _SCORE) if len(family) == len(positions)]
     return _best_family([*families, {table.headings[position]: position for position in positions}], spelling)
 
@@ -256,8 +284,8 @@ def _with_absent_classes(table: Spreadsheet, family: _Columns, spelling: dict[st
     if doubtful:
         headings = listing([table.headings[others[name]] for name in doubtful])
         raise InputError(
-            f"{table.origin.source}: cannot tell whether {headings} holds the scores of a class without samples; "
-            "name the columns of scores with --score-columns"
+            f"{table.origin.source}: cannot tell whether {headings} holds the scores of a class without samples"
+            + advice("name the columns of scores with {score_columns}")
         )
     return known
 

@@ -7,6 +7,8 @@ import click
 
 from detval.cli import options
 from detval.cli.main import REFUSED
+from detval.cli.outputs import Outputs
+from detval.options import EvaluationOptions
 
 _GUESSABLE_SEED = 2**64
 
@@ -15,12 +17,6 @@ _private = click.option("--private", is_flag=True, help="Use the private images 
 
 def _limit(name: str, help: str) -> options.Decorator:
     return click.option(f"--limit-{name}", type=int, metavar="N", help=help)
-
-
-def _challenge_files(folder: str) -> list[str]:
-    from detval.challenge.folder import FILES
-
-    return [folder, *(os.path.join(folder, name) for name in (*FILES, "kit.json"))]
 
 
 @click.group("challenge")
@@ -39,12 +35,13 @@ def command() -> None:
 @_limit("unpacked-bytes", "The largest submission when unpacked.  [default: 1,000,000,000]")
 @_limit("files", "The most files in a submission.  [default: 5,000]")
 @_limit("detections", "The most detections in a submission.  [default: 10,000,000]")
-@options.evaluation
+@options.protocol
+@options.of(EvaluationOptions, but=("classes", "detection_format", "detection_columns", "detection_names"))
 def create(ground_truth: str, folder: str, **values: Any) -> None:
     """Make a challenge of the ground truth GT in a new FOLDER. Hand out only FOLDER/kit."""
     from detval import challenge
     from detval.display.result_tables import describe
-    from detval.display.table import printable
+    from detval.display.table import printable, tables_text
     from detval.display.terminal import print_warnings, progress
     from detval.errors import plural
 
@@ -53,6 +50,7 @@ def create(ground_truth: str, folder: str, **values: Any) -> None:
     private = int(made.is_private.sum())
     click.echo(f"Protocol: {describe(made.kit.protocol)}")
     click.echo(f"Split: {plural(len(made.is_private) - private, 'public image')} and {private:,} private.")
+    click.echo(tables_text([], {"ground_truth": made.truth.choices.to_dict()}), nl=False)
     click.echo(printable(f"Give participants {os.path.join(folder, 'kit')}, and keep the rest of {folder} secret."))
     print_warnings(made.truth.warnings)
     if private and values["seed"] is not None and values["seed"] < _GUESSABLE_SEED:
@@ -69,7 +67,7 @@ def validate(kit: str, submission: str, **values: Any) -> None:
     from detval import challenge
     from detval.io.documents import json_text
 
-    outputs = options.Outputs(values, [*_challenge_files(kit), submission])
+    outputs = Outputs(values)
     report = challenge.validate(kit, submission, **values)
     outputs.write("json", lambda: json_text(report.to_dict()))
     outputs.show(lambda: str(report), report.warnings)
@@ -89,7 +87,7 @@ def score(folder: str, submission: str, **values: Any) -> None:
     from detval import challenge
     from detval.io.documents import json_text
 
-    outputs = options.Outputs(values, [*_challenge_files(folder), submission])
+    outputs = Outputs(values)
     result = challenge.score(folder, submission, **values)
     outputs.write("json", lambda: json_text(result.to_dict()))
     outputs.show(lambda: str(result), result.warnings)
@@ -111,12 +109,11 @@ def score(folder: str, submission: str, **values: Any) -> None:
 def rank(folder: str, submissions: str, **values: Any) -> None:
     """Rank each file or folder in SUBMISSIONS. Those that were scored before are not scored again."""
     from detval import challenge
-    from detval.challenge.ranking import submissions_in
     from detval.display.table import csv_text
     from detval.display.terminal import progress
     from detval.io.documents import json_text
 
-    outputs = options.Outputs(values, [*_challenge_files(folder), *map(str, submissions_in(submissions).values())])
+    outputs = Outputs(values)
     with progress():
         board = challenge.rank(folder, submissions, **values)
     outputs.write("json", lambda: json_text(board.to_dict()))

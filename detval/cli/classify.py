@@ -1,11 +1,16 @@
 """detval classify"""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from detval.cli import options
+from detval.cli.outputs import Outputs
+from detval.errors import import_extra
 from detval.options import INTERPOLATIONS
+
+if TYPE_CHECKING:
+    from detval.classification import ClassificationResult
 
 
 @click.command("classify")
@@ -33,8 +38,9 @@ def command(file: str, normalise: str | None, top_k: tuple[int, ...], **values: 
     from detval.display.terminal import progress
     from detval.io.documents import json_text
 
-    report = values["report_path"]
-    outputs = options.Outputs(values, [file])
+    outputs = Outputs(values)
+    for module in ("jinja2", "matplotlib") if outputs.has("report") else ():
+        import_extra(module, "plot")
     with progress():
         result = classify_file(file, top_k=top_k or None, **options.given(values))
     tables, extras = result.tables(), {}
@@ -45,8 +51,11 @@ def command(file: str, normalise: str | None, top_k: tuple[int, ...], **values: 
     outputs.write("json", lambda: json_text(result.to_dict() | extras))
     outputs.write("csv", lambda: csv_text(result.class_table()))
     outputs.plot(result)
-    if report:
-        from detval.reporting import write_classification_report
+    outputs.write("report", lambda: _report(result))
+    outputs.show(lambda: tables_text(tables, result.sources), result.warnings)
 
-        write_classification_report(result, report)
-    outputs.show(lambda: tables_text(tables), result.warnings)
+
+def _report(result: "ClassificationResult") -> str:
+    from detval.reporting.classification import classification_page
+
+    return classification_page(result, None).html()

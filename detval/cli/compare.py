@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from detval.cli import options
+from detval.cli.outputs import Outputs
 from detval.errors import InputError
 
 GATE_FAILED = 3
@@ -28,14 +29,15 @@ def command(
     ground_truth: str, checkpoints: tuple[str, ...], margin: float | None, significant: bool, **values: Any
 ) -> None:
     """Rank the checkpoints DT... and say which differences are real."""
-    from detval.display.table import csv_text, printable
+    from detval.display.table import csv_text, printable, tables_markdown
     from detval.display.terminal import progress
     from detval.io.documents import json_text
     from detval.workflows.compare import compare
 
-    outputs = options.Outputs(values, [ground_truth, *checkpoints])
-    if margin is None and significant:
-        raise InputError("--significant applies to --margin, which is not given")
+    outputs = Outputs(values)
+    options.require_with("significant", ["margin"])
+    if margin is not None and not 0 <= margin <= 1:
+        raise InputError(f"--margin: found {margin:g}, expected a share from 0 to 1, such as 0.005")
     if margin is not None and values["baseline"] is None:
         values["baseline"] = checkpoints[0]  # The one typed first, whatever the natural order.
     with progress():
@@ -45,7 +47,7 @@ def command(
 
     outputs.write("json", lambda: json_text(comparison.to_dict() | gate))
     outputs.write("csv", lambda: csv_text(comparison.table()))
-    outputs.write("markdown", lambda: "\n".join(table.markdown() for table in comparison.tables()))
+    outputs.write("markdown", lambda: tables_markdown(comparison.tables(), comparison.sources))
     outputs.plot(comparison)
     outputs.show(lambda: str(comparison), comparison.warnings)
     for name in failed:

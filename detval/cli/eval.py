@@ -7,7 +7,7 @@ import click
 
 import detval
 from detval.cli import options
-from detval.errors import InputError
+from detval.cli.outputs import Outputs
 
 if TYPE_CHECKING:
     from detval.display.table import Table
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _TARGETS = {"target_precision": "precision", "target_recall": "recall", "fp_per_image": "fp_per_image"}
 _POINT_OPTIONS = ("score_threshold", "best_f", *_TARGETS)
+_TABLES_AT_IOU = ("detections_csv_path", "objects_csv_path", "images_csv_path", "curves_csv_path")
 
 
 @click.command("eval")
@@ -49,16 +50,15 @@ def command(ground_truth: str, detections: tuple[str, ...], **values: Any) -> No
     from detval.display.terminal import progress
     from detval.io.documents import json_text
 
-    outputs = options.Outputs(values, [ground_truth, *detections])
+    outputs = Outputs(values)
     points = options.given({name: values.pop(name) for name in _POINT_OPTIONS})
     beta, iou, wants_confusion, resamples = (values.pop(name) for name in ("beta", "at_iou", "confusion", "bootstrap"))
     resampling = {name: values.pop(name) for name in ("seed", "confidence", "groups")}
-    if resampling["groups"] and resamples is None:
-        raise InputError("--groups applies to --bootstrap, which is not given")
+    _refuse_bad_options(resamples, resampling)
     score_threshold = points.get("score_threshold")
 
     with progress():
-        result = _evaluate(ground_truth, detections, options.given(values))
+        result = _evaluate(ground_truth, detections, options.given(values), iou)
         intervals = None if resamples is None else result.bootstrap(resamples, **resampling)
         tables, extras = _operating_points(result, points, beta, iou)
         if wants_confusion:
@@ -75,15 +75,31 @@ def command(ground_truth: str, detections: tuple[str, ...], **values: Any) -> No
     outputs.write("images_csv", lambda: csv_text(result.image_table(score_threshold, iou=iou)))
     outputs.write("curves_csv", lambda: csv_text(result.curve_table(iou=iou)))
     outputs.plot(result, iou)
-    outputs.show(lambda: tables_text([*result.tables(intervals), *tables]), result.warnings_with(intervals))
-
-
-def _evaluate(ground_truth: str, detections: tuple[str, ...], settings: dict[str, Any]) -> "Result":
-    if len(detections) > 1:
-        return detval.evaluate_shards(ground_truth, detections, **settings)
-    return (detval.evaluate_shards if "scheduler" in settings else detval.evaluate)(
-        ground_truth, detections[0], **settings
+    outputs.show(
+        lambda: tables_text([*result.tables(intervals), *tables], result.sources), result.warnings_with(intervals)
     )
+
+
+def _refuse_bad_options(resamples: int | None, resampling: dict[str, Any]) -> None:
+    """Before the long work."""
+    for name in resampling:
+        options.require_with(name, ["bootstrap"])
+    options.require_with("beta", _POINT_OPTIONS)
+    options.require_with("at_iou", [*_POINT_OPTIONS, "confusion", "plots_path", *_TABLES_AT_IOU])
+    if resamples is not None:
+        from detval.analysis.bootstrap import Resampling
+
+        Resampling(resamples, **resampling)
+
+
+def _evaluate(ground_truth: str, detections: tuple[str, ...], settings: dict[str, Any], iou: float | None) -> "Result":
+    if iou is not None and "protocol" in settings:
+        from detval.engine.protocol import make_protocol
+
+        make_protocol(settings["protocol"], iou=settings.get("iou")).threshold_index(iou)
+    if len(detections) > 1 or "scheduler" in settings:
+        return detval.evaluate_shards(ground_truth, detections if len(detections) > 1 else detections[0], **settings)
+    return detval.evaluate(ground_truth, detections[0], **settings)
 
 
 def _operating_points(

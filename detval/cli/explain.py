@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from detval.cli import options
+from detval.cli.outputs import Outputs
 from detval.options import PROTOCOLS
 
 
@@ -23,7 +24,7 @@ def command(ground_truth: str, detections: str, **values: Any) -> None:
     from detval.io.documents import json_text
     from detval.workflows.explain import explain
 
-    outputs = options.Outputs(values, [ground_truth, detections])
+    outputs = Outputs(values)
     with progress():
         explanation = explain(ground_truth, detections, **options.given(values))
     outputs.write("json", lambda: json_text(explanation.to_dict()))

@@ -8,10 +8,23 @@ from typing import Any
 import click
 
 from detval.errors import InputError, MissingExtraError
+from detval.runtime.interface import Interface, using
+from detval.runtime.output import guarded
 from detval.version import __version__
 
 _COMMANDS = ("eval", "classify", "compare", "explain", "report", "predict", "challenge", "convert")
 REFUSED, INTERRUPTED = 2, 130
+
+
+class _OptionsInUse:
+    """Those of the command that is running."""
+
+    def __contains__(self, name: object) -> bool:
+        return any(
+            parameter.name == name
+            for parameter in click.get_current_context().command.params
+            if isinstance(parameter, click.Option)
+        )
 
 
 class _Commands(click.Group):
@@ -23,7 +36,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with using(Interface(is_command=True, options=_OptionsInUse())), guarded():
+                return super().invoke(ctx)
         except (InputError, MissingExtraError) as error:
             from detval.display.table import printable
 

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from detval.cli import options
+from detval.options import GroundTruthOptions
 
 
 def _keywords(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
@@ -49,7 +50,7 @@ def _keywords(context: click.Context, parameter: click.Parameter, pairs: tuple[s
 @click.option("--norm-eps", type=float, help="The epsilon of frozen batch normalisation, which weights do not store.")
 @click.option("--device", help="Such as cpu, cuda:1 or mps.  [default: cuda if there is one, or else cpu]")
 @click.option("--drop-unknown-classes", is_flag=True, help="Drop detections of classes that the ground truth lacks.")
-@options.ground_truth
+@options.of(GroundTruthOptions, but=["threads"])
 @click.option("--threads", type=int, help="Threads for torch to use on the CPU.  [default: torch's choice]")
 def command(ground_truth: str, checkpoints: tuple[str, ...], **values: Any) -> None:
     """Run torchvision checkpoints over the images of GT.

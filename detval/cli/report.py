@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from detval.cli import options
+from detval.cli.outputs import Outputs
 
 
 @click.command("report")
@@ -29,7 +30,7 @@ def command(ground_truth: str, detections: tuple[str, ...], **values: Any) -> No
     from detval.display.terminal import progress
     from detval.reporting import make_report
 
-    outputs = options.Outputs(values, [ground_truth, *detections])
+    outputs = Outputs(values)
     context = click.get_current_context()
     typed = {
         name: v

@@ -13,7 +13,7 @@ import numpy as np
 
 from detval.coco.edits import AsLoaded
 from detval.data.records import Records
-from detval.formats.coco import reader as coco
+from detval.formats.coco import records as coco
 from detval.formats.coco.scanner.document import scan_document
 from detval.io.files import File
 from detval.runtime.arrays import Bytes

@@ -19,7 +19,8 @@ from detval.engine.outcomes import Outcomes
 from detval.engine.protocol import MAX_AREA_RANGES, MAX_CAPS, MAX_THRESHOLDS, Protocol, make_protocol
 from detval.engine.scoring import match_inputs
 from detval.errors import listing
-from detval.formats.coco import reader as coco_format
+from detval.formats.coco import records as coco_format
+from detval.geometry.iou_types import IOU_TYPES
 from detval.runtime.arrays import Array, Indices
 from detval.runtime.threads import thread_count
 
@@ -90,7 +91,7 @@ def _records_of(coco: Any, image_ids: list[Any], iou_type: str, is_detections: b
         if (records := pending.records) is None:
             records = coco_format.from_list(pending.source, "results", "record", fields - {"id", "area"})
         elif not pending.is_results:
-            is_boxed = iou_type == "bbox" and pending.is_boxed
+            is_boxed = IOU_TYPES[iou_type].is_box and pending.is_boxed
             records = pending.rows_of(replace(records, masks=None, keypoints=None) if is_boxed else records, image_ids)
         if not pending.is_results or (is_detections and _is_uniform(records, iou_type, pending.records is not None)):
             return replace(records, box_format="xywh"), pending.is_results
@@ -101,9 +102,10 @@ def _records_of(coco: Any, image_ids: list[Any], iou_type: str, is_detections: b
 
 def _is_uniform(records: Records, iou_type: str, has_all_shapes: bool) -> bool:
     """`loadRes` lets the first record decide where all areas come from. That matters only if records differ."""
+    is_raster = IOU_TYPES[iou_type].is_raster
     if records.boxes is None:
-        return not len(records) or (has_all_shapes and records.masks is None) or iou_type == "segm"
-    has_masks = iou_type != "segm" or records.masks is None or bool(records.masks.kind.all())
+        return not len(records) or (has_all_shapes and records.masks is None) or is_raster
+    has_masks = not is_raster or records.masks is None or bool(records.masks.kind.all())
     return has_masks and not np.isnan(records.boxes[:, 0]).any()
 
 
@@ -128,7 +130,7 @@ def run(coco_gt: Any, coco_dt: Any, params: Any, protocol: Protocol) -> Run:
         )
 
     area = None if is_fresh else valid_areas(found)
-    if is_fresh and protocol.iou_type == "segm" and found.boxes is not None:
+    if is_fresh and protocol.needs.is_raster and found.boxes is not None:
         area = found.boxes[:, 2] * found.boxes[:, 3]
     truth = GroundTruth(
         images, classes, *_placed(objects, images.position, classes.position),
@@ -140,7 +142,7 @@ def run(coco_gt: Any, coco_dt: Any, params: Any, protocol: Protocol) -> Run:
     )  # fmt: skip
     object_ids = np.arange(1, len(truth) + 1) if objects.origin.ids is None else objects.origin.ids
     detection_ids = None if is_fresh else found.origin.ids
-    if protocol.iou_type != "bbox":  # Shapes that are not evaluated need not be sound, or have a known size.
+    if not protocol.needs.is_box:  # Shapes that are not evaluated need not be sound, or have a known size.
         kept, scored = np.flatnonzero(truth.label >= 0), np.flatnonzero(detections.label >= 0)
         if len(kept) < len(truth) or len(scored) < len(detections):
             truth, object_ids = truth.take(kept), object_ids[kept]

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from detval.data.boxes import split_box_format
 from detval.data.catalog import Classes, Images
 from detval.data.dataset import CheckedCells, Flag, GroundTruth
-from detval.data.join.lookup import classes_by_id, classes_by_name, composed, first_that_fits, folded, images_by_id
+from detval.data.join.lookup import classes_by_id, composed, folded, images_by_id, look_up_classes
 from detval.data.records import Records
 from detval.data.validation import first, valid_areas, valid_keys, valid_shapes
 from detval.errors import InputError, listing, plural, quote
 from detval.io.keys import Key, Keys, key_order
-from detval.options import split_box_format
 from detval.runtime.arrays import Bytes, Indices
 
 _FLAG_COLUMNS = {"iscrowd": Flag.CROWD, "difficult": Flag.DIFFICULT, "ignore": Flag.IGNORE}
@@ -33,13 +33,12 @@ def assemble_ground_truth(records: Records) -> GroundTruth:
     if (classes := records.classes) is None:
         class_keys = list(map(composed, class_keys))
         classes = Classes.of(list(dict.fromkeys(class_keys)))
+    listed_ids = dict.fromkeys(classes.ids)
     classes = _without_repeated_ids(classes.take(key_order(classes.ids)), origin.source)
-    found = classes_by_id(class_keys, classes)
-    if min(found, default=0) < 0 and all(isinstance(key, str) for key in class_keys):
-        found = first_that_fits(found, classes_by_name(class_keys, classes))
+    found = look_up_classes(class_keys, classes, first="id")
     label = _positions(records, records.label, found, records.class_field, classes.ids)
 
-    truth = GroundTruth(
+    return GroundTruth(
         images,
         _with_distinct_names(classes, label),
         image,
@@ -49,15 +48,17 @@ def assemble_ground_truth(records: Records) -> GroundTruth:
         flags_of(records),
         origin,
         records.image_naming,
-        records.class_naming,
+        "index" if records.class_naming == "number" else records.class_naming,
         lists_classes=records.classes is not None and records.lists_classes,
         normalised=split_box_format(records.box_format)[1],
         protocol=records.protocol,
         listed=np.argsort(order).astype(np.int32) if len(images) == len(listed) else None,
+        listed_classes=tuple(map(classes.position.__getitem__, listed_ids)),
+        first_pixel=records.first_pixel,
+        choices=records.choices,
         checked=_checked_cells(records, images, classes),
         warnings=(*records.warnings, *_duplicate_ids(records), *_similar_names(classes, origin.source)),
     )
-    return in_pixels(truth)
 
 
 def in_pixels(truth: GroundTruth) -> GroundTruth:

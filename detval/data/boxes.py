@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from detval.options import split_box_format
 from detval.runtime.arrays import Floats
 from detval.runtime.ragged import Ragged
 
@@ -13,6 +12,11 @@ FIELD_NAMES = {
     "yxyx": ("ymin", "xmin", "ymax", "xmax"),
     "yxhw": ("y", "x", "height", "width"),
 }
+
+
+def split_box_format(box_format: str) -> tuple[str, bool]:
+    """A box format's layout, and whether its numbers are fractions of the image's size."""
+    return box_format.removesuffix("n"), box_format.endswith("n")
 
 
 def has_corners(box_format: str) -> bool:

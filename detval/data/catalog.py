@@ -11,7 +11,8 @@ from detval.io.keys import Key
 from detval.runtime.arrays import Floats
 
 # How a file refers to images or classes: by ids of its own, by position in a list that starts at 0, or by name.
-Naming = Literal["id", "index", "name"]
+# A "number" is an index unless the other side has classes that are called so.
+Naming = Literal["id", "index", "number", "name"]
 
 
 @dataclass(frozen=True, eq=False)

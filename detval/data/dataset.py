@@ -3,7 +3,7 @@
 import enum
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,7 +11,9 @@ import numpy as np
 
 from detval.data.catalog import Classes, Images, Naming
 from detval.data.shapes import Shapes
+from detval.geometry.iou_types import IOU_TYPES
 from detval.io.origin import Origin
+from detval.io.readings import Choices
 from detval.runtime.arrays import Array, Bools, Bytes, Floats, Indices
 
 
@@ -50,9 +52,12 @@ class GroundTruth:
     normalised: bool = False  # Coordinates are fractions of images whose sizes are unknown.
     protocol: str = "coco"  # The one that its format selects.
     listed: Indices | None = None  # Images in the order of the source or image set, where that differs.
+    listed_classes: tuple[int, ...] = ()  # Likewise the classes.
+    first_pixel: int = 0  # See Records.
     selected: Bools | None = None  # The images to score, if not all.
     checked: CheckedCells | None = None
     warnings: tuple[str, ...] = ()
+    choices: Choices = field(default_factory=lambda: Choices(""))  # What was read, and how.
 
     def __len__(self) -> int:
         return len(self.image)
@@ -75,17 +80,17 @@ class GroundTruth:
     def fingerprint(self, iou_type: str = "bbox") -> str:
         """A SHA-256 of all that can affect a score under `iou_type`, whatever the file's name and spelling."""
         if iou_type not in self._fingerprints:
-            shapes = self.shapes
+            shapes, needs = self.shapes, IOU_TYPES[iou_type]
             lists = [self.images.ids, self.classes.ids, self.classes.names, list(self.classes.frequencies)]
             digest = hashlib.sha256(json.dumps([*lists, shapes.corners, self.normalised]).encode())
             # What was loaded for other runs must not count.
-            flags = self.flags if iou_type == "keypoints" else self.flags & ~np.uint8(Flag.NO_KEYPOINTS)
+            flags = self.flags if needs.has_keypoints else self.flags & ~np.uint8(Flag.NO_KEYPOINTS)
             _digest(digest, (self.image, self.label, flags, self.area, self.checked, shapes.boxes))
             is_boxed = shapes.boxes is not None and not np.isnan(shapes.boxes).any()
-            if iou_type == "keypoints" or not is_boxed:
+            if needs.has_keypoints or not is_boxed:
                 _digest(digest, shapes.keypoints)
-            if iou_type not in ("bbox", "keypoints") or not is_boxed:
-                _digest(digest, (shapes.masks, self.images.sizes, None if iou_type == "segm" else shapes.quads))
+            if "masks" in needs.forms or not is_boxed:
+                _digest(digest, (shapes.masks, self.images.sizes, None if needs.is_raster else shapes.quads))
             self._fingerprints[iou_type] = digest.hexdigest()
         return self._fingerprints[iou_type]
 
@@ -119,6 +124,7 @@ class Detections:
     area: Floats | None = None  # Replaces the shapes' areas in area ranges.
     guessed_classes: bool = False  # Class numbers were joined by the one reading that fitted.
     warnings: tuple[str, ...] = ()
+    choices: Choices = field(default_factory=lambda: Choices(""))  # What was read, and how.
 
     def __len__(self) -> int:
         return len(self.image)

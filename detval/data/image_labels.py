@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from detval.data.catalog import Classes, Images
-from detval.data.join.lookup import classes_by_id, classes_by_name, first_that_fits, images_by_id, images_by_name
+from detval.data.join.lookup import look_up_classes, look_up_images
 from detval.data.records import Records
 from detval.errors import InputError, listing
 from detval.io.keys import Key, Keys
+from detval.runtime.interface import option_name
 from detval.runtime.ragged import Ragged, offsets_of
+
+_OPTIONS = ("image_labels", "hierarchy")
 
 ImageLabel = tuple[Key, Key, bool]  # image, class, whether it is present
 Ancestors = Mapping[Key, frozenset[Key]]
@@ -21,9 +24,9 @@ def with_image_labels(records: Records, labels: list[ImageLabel], ancestors: Anc
     """Copy boxes and positive labels up the hierarchy, and negative labels down it."""
     images = records.images or Images.of(list(dict.fromkeys(records.image.values)))
     classes = records.classes or Classes.of(list(dict.fromkeys(records.label.values)))
-    image_of = _spelled([label[0] for label in labels], images, images_by_id, images_by_name)
+    image_of = _spelled([label[0] for label in labels], images, look_up_images)
     names = [*(label[1] for label in labels), *ancestors, *(name for above in ancestors.values() for name in above)]
-    class_of = _spelled(names, classes, classes_by_name, classes_by_id)
+    class_of = _spelled(names, classes, look_up_classes)
     ancestors = {class_of[name]: frozenset(map(class_of.__getitem__, above)) for name, above in ancestors.items()}
     descendants: dict[Key, list[Key]] = {}
     for name, above in ancestors.items():
@@ -45,13 +48,15 @@ def with_image_labels(records: Records, labels: list[ImageLabel], ancestors: Anc
     return replace(records, images=images, classes=classes, lists_classes=False, checked=[*records.checked, *checked])
 
 
-def _spelled(written: list[Key], known: Any, *finders: Callable[[list[Key], Any], list[int]]) -> dict[Key, Key]:
+def _spelled(written: list[Key], known: Any, look_up: Callable[[list[Key], Any], list[int]]) -> dict[Key, Key]:
     """Each written image or class as the boxes spell it, or as it is if they do not have it."""
     distinct, ids = list(dict.fromkeys(written)), known.ids
-    found = first_that_fits(*(find(distinct, known) for find in finders))
+    found = look_up(distinct, known)
     if distinct and ids and max(found) < 0:
         expected = f"some of what the ground truth has, such as {listing(ids, 3)}"
-        raise InputError(f"image_labels or hierarchy: found {listing(distinct, 3)}, expected {expected}")
+        raise InputError(
+            f"{' or '.join(map(option_name, _OPTIONS))}: found {listing(distinct, 3)}, expected {expected}"
+        )
     return {key: ids[position] if position >= 0 else key for key, position in zip(distinct, found, strict=True)}
 
 

@@ -6,6 +6,7 @@ from detval.data.catalog import Classes, Images, Naming
 from detval.data.masks import Masks
 from detval.io.keys import Key, Keys
 from detval.io.origin import Origin
+from detval.io.readings import Choices
 from detval.runtime.arrays import Floats, Indices
 from detval.runtime.ragged import Ragged
 
@@ -22,7 +23,7 @@ class Records:
     boxes: Floats | None = None
     box_format: str = "xyxy"
     oriented: Ragged | None = None  # Eight numbers for corners, or five for centre, size and angle.
-    angle_format: str = "radians-cw"
+    angle_format: str | None = None  # If the format fixes it.
     masks: Masks | None = None
     keypoints: Ragged | None = None
     # By COCO's names: score, area, iscrowd, difficult, ignore, num_keypoints.
@@ -36,10 +37,17 @@ class Records:
     only_for: str | None = None  # See Shapes.
     protocol: str = "coco"  # The one that this format's users expect.
     checked: list[tuple[Key, Key, bool]] = field(default_factory=list)  # Image, class, partial: see CheckedCells.
+    first_pixel: int = 0  # The number that the format gives to an image's first pixel.
     warnings: list[str] = field(default_factory=list)
+    choices: Choices = field(default_factory=lambda: Choices(""))
 
     def __len__(self) -> int:
         return len(self.image)
+
+    @property
+    def has_all_images(self) -> bool:
+        """Whether the source lists its images by id, so that no other list can add to them."""
+        return self.images is not None and len(self.images) > 0 and self.lists_images and self.image_naming != "name"
 
     @property
     def image_field(self) -> str:

@@ -4,19 +4,20 @@ import math
 
 import numpy as np
 
-from detval.data.boxes import FIELD_NAMES, has_corners, standard_boxes, turned_corners
+from detval.data.boxes import FIELD_NAMES, has_corners, split_box_format, standard_boxes, turned_corners
 from detval.data.records import Records
 from detval.data.shapes import Shapes
 from detval.errors import InputError, plural, quote
 from detval.io.keys import Key, Keys, as_key
 from detval.io.origin import Origin
-from detval.options import split_box_format
 from detval.runtime.arrays import Bools, Floats
+from detval.runtime.interface import advice
 from detval.runtime.jit import kernel
 from detval.runtime.ragged import Ragged
 
 MAX_ROWS = 2**31 - 1
 MAX_COORDINATE = 1e100  # Areas of such boxes are still finite.
+_FAR_OUTSIDE = 4.0  # Normalised boxes that are not clipped may be a few times the size of their image.
 
 
 def first(mask: Bools) -> int | None:
@@ -64,9 +65,18 @@ def valid_shapes(records: Records) -> Shapes:
         optional = any(form is not None for form in (records.oriented, records.masks, records.keypoints))
         if (row := _first_bad_box(boxes, corners, optional)) >= 0:
             raise _box_fault(records, boxes[row].tolist(), row)
+        if split_box_format(records.box_format)[1]:
+            _require_fractions(boxes, records.origin)
         boxes = standard_boxes(boxes, records.box_format)
-    quads = None if records.oriented is None else _valid_quads(records.oriented, records.angle_format, records.origin)
+    angle_format = records.angle_format or "radians-cw"
+    quads = None if records.oriented is None else _valid_quads(records.oriented, angle_format, records.origin)
     return Shapes(boxes, corners, quads, records.masks, records.keypoints, records.only_for)
+
+
+def _require_fractions(boxes: Floats, origin: Origin) -> None:
+    """One file in pixels among many would hardly show in the metrics."""
+    if (row := first(np.abs(boxes).max(axis=1, initial=0) > _FAR_OUTSIDE)) is not None:
+        raise origin.fault(row, "box", quote(boxes[row]), "fractions of the image's size, from 0 to 1")
 
 
 @kernel
@@ -119,6 +129,6 @@ def _valid_turned(boxes: Floats, angle_format: str, origin: Origin) -> Floats:
     if (row := first((boxes[:, 2] < 0) | (boxes[:, 3] < 0))) is not None:
         raise origin.fault(row, "obb", f"a negative size in {quote(boxes[row])}", "sizes of 0 or more")
     if angle_format.startswith("radians") and (row := first(np.abs(boxes[:, 4]) > 4 * np.pi)) is not None:
-        expected = "radians; for degrees use --angle-format degrees-cw or degrees-ccw"
+        expected = "radians" + advice("for degrees use {angle_format=degrees-cw}", "{angle_format=degrees-ccw}")
         raise origin.fault(row, "obb", f"the angle {boxes[row, 4]:g}", expected)
     return turned_corners(boxes, angle_format)

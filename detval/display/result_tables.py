@@ -28,14 +28,13 @@ def describe(protocol: Protocol) -> str:
         if is_grid
         else ",".join(f"{t:g}" for t in thresholds)
     )
-    measure = "OKS" if protocol.iou_type == "keypoints" else "IoU"
-    parts = [protocol.name, protocol.iou_type, f"{measure} {iou}", f"{protocol.interpolation} AP"]
+    parts = [protocol.name, protocol.iou_type, f"{protocol.needs.measure} {iou}", f"{protocol.interpolation} AP"]
     return ", ".join([*parts, "class-agnostic"] if protocol.class_agnostic else parts)
 
 
 def _side_by_side(card: Scorecard) -> dict[str, np.typing.NDArray[np.float64]]:
-    """Each class's AP under both VOC interpolations, which papers mix up."""
-    if not card.protocol.name.startswith("voc") or card.protocol.interpolation not in _VOC_INTERPOLATIONS:
+    """Each class's AP under both VOC interpolations, which papers mix up. Only VOC counts inclusive pixels."""
+    if not card.protocol.pixel or card.protocol.interpolation not in _VOC_INTERPOLATIONS:
         return {}
     return {name: card.ap_under(name).mean(axis=1) for name in _VOC_INTERPOLATIONS}
 

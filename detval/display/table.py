@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+from detval.io.readings import described
+
 DASH = "-"
 _WIDEST_TEXT = 60
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -73,8 +75,21 @@ class Table:
         return f"<table>{caption}<thead>{line('th', self.headings)}</thead><tbody>{body}</tbody></table>{note}"
 
 
-def tables_text(tables: Iterable[Table]) -> str:
-    return "\n".join(table.text() for table in tables)
+def source_lines(sources: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """`result.sources` in words. A side is named as in "ground_truth", or as in "detections of epoch_2"."""
+    names = {side: side.replace("ground_truth", "ground truth", 1) for side in sources}
+    return [printable(f"{name[0].upper()}{name[1:]}: {described(sources[side])}") for side, name in names.items()]
+
+
+def tables_text(tables: Iterable[Table], sources: Mapping[str, Mapping[str, Any]] | None = None) -> str:
+    """The tables, and then a line on what was read for each source."""
+    lines = "".join(f"{line}\n" for line in source_lines(sources or {}))
+    return "\n".join([*(table.text() for table in tables), *([lines] if lines else [])])
+
+
+def tables_markdown(tables: Iterable[Table], sources: Mapping[str, Mapping[str, Any]]) -> str:
+    lines = "".join("- " + _MARKDOWN_MARKS.sub(r"\\\1", line) + "\n" for line in source_lines(sources))
+    return "\n".join([*(table.markdown() for table in tables), lines])
 
 
 class ShownAsTables(abc.ABC):
@@ -84,12 +99,13 @@ class ShownAsTables(abc.ABC):
     def tables(self) -> list[Table]: ...
 
     def __str__(self) -> str:
-        return tables_text(self.tables())
+        return tables_text(self.tables(), getattr(self, "sources", None))
 
     def _repr_html_(self) -> str:
         warnings = [[text] for text in getattr(self, "warnings", ())]
         tables = [Table("Warnings", ["warning"], warnings)] if warnings else []
-        return "".join(table.html() for table in (*tables, *self.tables()))
+        lines = (f"<p>{html.escape(line)}</p>" for line in source_lines(getattr(self, "sources", {})))
+        return "".join([*(table.html() for table in (*tables, *self.tables())), *lines])
 
 
 def printable(text: str) -> str:

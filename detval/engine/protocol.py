@@ -1,6 +1,7 @@
 """A protocol is a frozen value: every rule in which the references differ is one field."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
@@ -8,10 +9,11 @@ import numpy as np
 
 from detval.data.dataset import Flag
 from detval.errors import InputError, quote, require_choice
-from detval.options import INTERPOLATIONS, IOU_TYPES, PROTOCOLS
+from detval.geometry.iou_types import IOU_TYPES, IouType
+from detval.options import INTERPOLATIONS, Numbers, ProtocolOptions, Unpack
+from detval.runtime.interface import option_name, spelled
 
 AreaRange = tuple[str, float, float]
-Numbers = float | str | Sequence[float] | np.typing.NDArray[Any]
 
 MAX_THRESHOLDS, MAX_CAPS, MAX_AREA_RANGES = 1001, 100, 100
 ANY_AREA: AreaRange = ("all", 0.0, 1e300)
@@ -51,6 +53,7 @@ class Protocol:
     ignored_last: bool = True  # Ignored objects are tried only when no counted one fits.
     cap_scope: Literal["cell", "image"] = "cell"  # A cell is one class in one image.
     federated: bool = False  # Detections count only in cells that annotators checked.
+    drops_unknown_images: bool = False  # Detections on images that the ground truth lacks are dropped, not refused.
     drops_empty_objects: bool = False
     drops_empty_detections: bool = False
     lowest_score: float | None = None  # Detections at or below it are dropped.
@@ -61,10 +64,21 @@ class Protocol:
     epsilon: float = 2.0**-52  # Added to the divisor of precision.
     summary: Literal["coco", "lvis", "mean", "ultralytics"] = "coco"
 
+    @staticmethod
+    def named(name: str) -> "Protocol":
+        """One of the standard protocols, such as "coco" or "voc07"."""
+        require_choice("protocol", str(name).lower(), _STANDARD)
+        return _STANDARD[name.lower()]
+
+    @property
+    def needs(self) -> IouType:
+        """What its IoU type needs."""
+        return IOU_TYPES[self.iou_type]
+
     @property
     def box_pixel(self) -> float:
         """`pixel` where it applies."""
-        return self.pixel if self.iou_type == "bbox" else 0.0
+        return self.pixel if self.needs.is_box else 0.0
 
     def headline_only(self) -> "Protocol":
         """The same headline AP, as the metric "mAP", without the work that only other metrics need."""
@@ -85,7 +99,7 @@ class Protocol:
         position = self.find_threshold(0.5 if iou is None else iou)
         if position is None and iou is not None:
             evaluated = ", ".join(f"{threshold:g}" for threshold in self.iou_thresholds)
-            raise InputError(f"iou: found {quote(iou)}, expected one of the evaluated thresholds: {evaluated}")
+            raise InputError(f"found the IoU {quote(iou)}, expected one of the evaluated thresholds: {evaluated}")
         return position or 0
 
     def find_threshold(self, iou: float) -> int | None:
@@ -142,6 +156,7 @@ _STANDARD = {
         ignored_flags=0,
         region_flags=Flag.CROWD,
         federated=True,
+        drops_unknown_images=True,
         drops_empty_detections=True,
         lowest_score=-10.0,
         lowest_region_score=0.0,
@@ -164,44 +179,36 @@ _STANDARD = {
 
 
 def make_protocol(
-    protocol: str | Protocol = "coco",
-    *,
-    iou_type: str | None = None,
-    iou: Numbers | None = None,
-    interpolation: str | None = None,
-    max_detections: Numbers | None = None,
-    area_ranges: Mapping[str, Sequence[float]] | str | None = None,
-    class_agnostic: bool | None = None,
-    sigmas: Numbers | None = None,
+    protocol: str | Protocol = "coco", *, iou_type: str | None = None, **options: Unpack[ProtocolOptions]
 ) -> Protocol:
-    """A named or given protocol, with each setting that is not None replaced. See `detval.evaluate`."""
+    """A named or given protocol, changed by each option that is not None."""
     if not isinstance(protocol, Protocol):
-        require_choice("protocol", str(protocol).lower(), PROTOCOLS)
-        protocol = _STANDARD[protocol.lower()]
+        protocol = Protocol.named(protocol)
     if iou_type is not None and iou_type != protocol.iou_type:
         require_choice("iou_type", iou_type, IOU_TYPES)
-        protocol = _for_keypoints(protocol) if iou_type == "keypoints" else replace(protocol, iou_type=iou_type)
+        protocol = replace(protocol, iou_type=iou_type)
+        protocol = _for_keypoints(protocol) if protocol.needs.has_keypoints else protocol
     changes: dict[str, Any] = {}
-    if iou is not None:
+    if (iou := options.get("iou")) is not None:
         changes["iou_thresholds"] = _thresholds(iou)
-    if interpolation is not None:
+    if (interpolation := options.get("interpolation")) is not None:
         require_choice("interpolation", interpolation, INTERPOLATIONS)
         changes["interpolation"] = interpolation
-    if max_detections is not None:
-        changes["max_detections"] = _caps(max_detections)
-    if area_ranges is not None:
+    if (caps := options.get("max_detections")) is not None:
+        changes["max_detections"] = _caps(caps)
+    if (area_ranges := options.get("area_ranges")) is not None:
         changes["area_ranges"] = _area_ranges(area_ranges, protocol.area_ranges[0])
-    if class_agnostic is not None:
+    if (class_agnostic := options.get("class_agnostic")) is not None:
         changes["class_agnostic"] = bool(class_agnostic)
-    if sigmas is not None:
-        changes["sigmas"] = _sigmas(sigmas, protocol.iou_type)
+    if (sigmas := options.get("sigmas")) is not None:
+        changes["sigmas"] = _sigmas(sigmas, protocol)
     return replace(protocol, **changes) if changes else protocol
 
 
 def _for_keypoints(protocol: Protocol) -> Protocol:
     flags = protocol.ignored_flags | Flag.NO_KEYPOINTS
-    protocol = replace(protocol, iou_type="keypoints", sigmas=COCO_SIGMAS, ignored_flags=flags)
-    if protocol.name != "coco":
+    protocol = replace(protocol, sigmas=COCO_SIGMAS, ignored_flags=flags)
+    if protocol.summary != "coco":  # COCO's summary of keypoints has a cap and ranges of its own.
         return protocol
     return replace(protocol, max_detections=(20,), area_ranges=(_COCO_AREAS[0], *_COCO_AREAS[2:]))
 
@@ -209,35 +216,39 @@ def _for_keypoints(protocol: Protocol) -> Protocol:
 def _numbers(option: str, value: Any, expected: str, limit: int) -> list[float]:
     """A number, a sequence of them, or their text with commas between."""
     try:
-        numbers = np.array(value.replace(",", " ").split() if isinstance(value, str) else value, np.float64, ndmin=1)
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):  # As a command gives them.
+            value = " ".join(value)
+        numbers = np.array(re.findall(r"[^\s,\[\]]+", value) if isinstance(value, str) else value, np.float64, ndmin=1)
     except (TypeError, ValueError):
         numbers = np.array([np.nan])
     if numbers.ndim != 1 or np.isnan(numbers).any():
-        raise InputError(f"{option}: found {quote(value)}, expected {expected}")
+        raise InputError(f"{option_name(option)}: found {quote(value)}, expected {expected}")
     if len(numbers) > limit:
-        raise InputError(f"{option}: found {len(numbers):,} values, the limit is {limit:,}")
+        raise InputError(f"{option_name(option)}: found {len(numbers):,} values, the limit is {limit:,}")
     return numbers.tolist()
 
 
-def _thresholds(value: Numbers) -> tuple[float, ...]:
+def _thresholds(value: Any) -> tuple[float, ...]:
     expected = "thresholds from 0 to 1, such as 0.5 or 0.5,0.75 or first:last:step"
     if isinstance(value, str) and value.count(":") == 2:
         first, last, stride = _numbers("iou", value.split(":"), expected, 3)
         steps = (last - first) / stride if stride > 0 else -1
         if not 0 <= steps < MAX_THRESHOLDS or abs(steps - round(steps)) > 1e-6:
-            raise InputError(f"iou: found {quote(value)}, expected first:last:step with a step that leads to the last")
+            raise InputError(
+                f"{option_name('iou')}: found {quote(value)}, expected first:last:step with a step that ends at last"
+            )
         value = np.linspace(first, last, round(steps) + 1)
     thresholds = sorted(set(_numbers("iou", value, expected, MAX_THRESHOLDS)))
     if not thresholds or thresholds[0] < 0 or thresholds[-1] > 1:
-        raise InputError(f"iou: found {quote(value)}, expected {expected}")
+        raise InputError(f"{option_name('iou')}: found {quote(value)}, expected {expected}")
     return tuple(thresholds)
 
 
-def _caps(value: Numbers) -> tuple[int, ...]:
+def _caps(value: Any) -> tuple[int, ...]:
     expected = "whole numbers of 1 or more, such as 1,10,100, or 'none'"
     caps = [] if isinstance(value, str) and value == "none" else _numbers("max_detections", value, expected, MAX_CAPS)
     if not all(1 <= cap < 2**62 and cap.is_integer() for cap in caps):
-        raise InputError(f"max_detections: found {quote(value)}, expected {expected}")
+        raise InputError(f"{option_name('max_detections')}: found {quote(value)}, expected {expected}")
     return tuple(sorted(set(map(int, caps))))
 
 
@@ -247,20 +258,25 @@ def _area_ranges(value: Any, whole: AreaRange) -> tuple[AreaRange, ...]:
         pieces = [piece.partition("=") for piece in value.split(",")]
         value = {name.strip(): bounds.split(":") for name, _, bounds in pieces}
     if not isinstance(value, Mapping) or len(value) >= MAX_AREA_RANGES:
-        raise InputError(f"area_ranges: found {quote(value)}, expected fewer than {MAX_AREA_RANGES} {expected}")
+        raise InputError(
+            f"{option_name('area_ranges')}: found {quote(value)}, expected fewer than {MAX_AREA_RANGES} {expected}"
+        )
     ranges = {"all": whole}
     for name, given in value.items():
-        bounds = _numbers(f"area_ranges: {quote(name)}", given, expected, 2)
+        bounds = _numbers(f"{option_name('area_ranges')}: {quote(name)}", given, expected, 2)
         if len(bounds) != 2 or bounds[0] > bounds[1]:
-            raise InputError(f"area_ranges: {quote(name)}: found {quote(given)}, expected {expected}")
+            raise InputError(f"{option_name('area_ranges')}: {quote(name)}: found {quote(given)}, expected {expected}")
         ranges[str(name)] = (str(name), max(bounds[0], 0.0), min(bounds[1], ANY_AREA[2]))
     return tuple(ranges.values())
 
 
-def _sigmas(value: Numbers, iou_type: str) -> tuple[float, ...]:
-    if iou_type != "keypoints":
-        raise InputError(f"sigmas: they apply to --iou-type keypoints, and this run is {iou_type}")
+def _sigmas(value: Numbers, protocol: Protocol) -> tuple[float, ...]:
+    if not protocol.needs.has_keypoints:
+        needed = spelled({"iou_type": "keypoints"})
+        raise InputError(f"{option_name('sigmas')}: they apply to {needed}, and this run is {protocol.iou_type}")
     sigmas = _numbers("sigmas", value, "one positive number for each keypoint", 100_000)
     if not sigmas or not all(0 < sigma < np.inf for sigma in sigmas):
-        raise InputError(f"sigmas: found {quote(value)}, expected one positive number for each keypoint")
+        raise InputError(
+            f"{option_name('sigmas')}: found {quote(value)}, expected one positive number for each keypoint"
+        )
     return tuple(sigmas)

@@ -21,6 +21,7 @@ class Metric(NamedTuple):
     cap: int
     iou: float | None = None  # None: the mean over all thresholds
     frequency: str | None = None  # Only LVIS classes of this frequency
+    higher_is_better: bool = True
 
 
 @functools.lru_cache(maxsize=64)
@@ -50,7 +51,7 @@ def metrics_of(protocol: Protocol) -> tuple[Metric, ...]:
         by_frequency = [Metric(f"AP{frequency}", True, 0, top, frequency=frequency) for frequency in "rcf"]
         lower = [metric._replace(name=f"AR@{cap}") for metric, cap in zip(by_cap[:-1], caps, strict=False)]
         return (*precision, *by_frequency, *lower, *family("AR", False, suffix=f"@{caps[-1]}" if caps else ""))
-    if protocol.iou_type == "keypoints":
+    if protocol.needs.has_keypoints:
         return (*precision, *by_cap[:-1], *family("AR", False, (0.5, 0.75)))
     return (*precision, *by_cap, *family("AR", False)[bool(caps) :])
 

@@ -1,9 +1,16 @@
 """pycocotools' N x 7 array of results: image id, x, y, width, height, score, category id."""
 
+import io
+from typing import Any
+
 import numpy as np
 
 from detval.data.records import Records
 from detval.errors import InputError, quote
+from detval.formats.base import Claim, Request, each
+from detval.formats.shared.box_layouts import fixed_layout
+from detval.io.documents import expecting
+from detval.io.files import File, InMemory
 from detval.io.keys import Keys
 from detval.io.origin import Origin
 from detval.runtime.arrays import Array, Floats, Longs
@@ -11,6 +18,33 @@ from detval.runtime.jit import kernel, unsigned
 from detval.runtime.threads import Span, both, even_spans, run_tasks
 
 _ROWS_PER_TASK = 1 << 16
+
+
+def probe(request: Request) -> list[Claim]:
+    return each(request.files("array"))
+
+
+def read(files: list[File], request: Request) -> Records:
+    file = files[0]
+    with expecting(file.name, "N x 7 numbers"):
+        array = _plain(file.value) if isinstance(file, InMemory) else _load(file)
+    fixed_layout(request, "xywh")
+    return from_array(array, file.name, request.threads)
+
+
+def _load(file: File) -> Array:
+    try:
+        return np.lib.format.read_array(io.BytesIO(file.read()))
+    except (MemoryError, EOFError) as error:  # Its header may claim any size.
+        raise ValueError(error) from error
+
+
+def _plain(rows: Any) -> Array:
+    """Data frames give arrays of Python objects. What a masked array hides is missing, and so refused."""
+    array = rows if isinstance(rows, np.ndarray) else np.array(rows, object)
+    if array.dtype != object and not hasattr(array, "mask"):
+        return array
+    return np.ma.filled(array.astype(np.float64), np.nan)
 
 
 def from_array(array: Array, source: str, threads: int) -> Records:

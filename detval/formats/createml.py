@@ -1,21 +1,26 @@
 """CreateML's JSON, one of Roboflow's exports: centred boxes in pixels."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
 from detval.data.records import Records
-from detval.formats.collector import Collector
-from detval.io.documents import expecting
+from detval.formats.base import Claim, Request, each
+from detval.formats.shared.collector import Collector
+from detval.io.documents import expecting, load_json
+from detval.io.files import File
 from detval.io.values import as_float
 
-
-def is_createml(document: Any) -> bool:
-    if not isinstance(document, list) or not document or not isinstance(entry := document[0], Mapping):
-        return False
-    return ("image" in entry or "imagefilename" in entry) and ("annotations" in entry or "annotation" in entry)
+_ANNOTATIONS = {"annotations", "annotation"}
+_OTHERS = {"images", "data", "result", "bbox"}  # COCO and Label Studio use the same keys, and these besides.
 
 
-def read_createml(entries: Sequence[Any], source: str) -> Records:
+def probe(request: Request) -> list[Claim]:
+    return each(
+        request.json_files(
+            lambda keys: keys & {"image", "imagefilename"} and keys & _ANNOTATIONS and not keys & _OTHERS
+        )
+    )
+
+
+def read(files: list[File], request: Request) -> Records:
+    source, entries = files[0].name, load_json(files[0])
     collector = Collector(source)
     with expecting(source, "CreateML's images, each with labels and coordinates"):
         for entry in entries:

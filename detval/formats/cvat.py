@@ -1,37 +1,59 @@
 """CVAT's XML export, for images and for video."""
 
+import re
 from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from detval.data.records import Records
-from detval.errors import InputError, listing, quote
-from detval.formats.collector import Collector, check_patch_size
+from detval.errors import InputError, quote
+from detval.formats.base import Claim, Request, each
+from detval.formats.shared.box_layouts import fixed_layout
+from detval.formats.shared.collector import Collector, check_patch_size
+from detval.formats.shared.splits import settle_split
 from detval.io.documents import expecting, load_xml
 from detval.io.files import File
 from detval.io.values import as_float
 from detval.runtime.arrays import Array
 
+_Frames = list[tuple[str, Any, list[tuple[str, Element]]]]  # Each image's name, size, and shapes with their labels.
+_MOST_FRAMES = 1 << 20
 
-def read_cvat(file: File) -> Records:
+
+def probe(request: Request) -> list[Claim]:
+    return each([file for file in request.sample("xml") if re.search(rb"<annotations[\s>]", file.head(4096))])
+
+
+def read(files: list[File], request: Request) -> Records:
+    file = files[0]
     root, collector = load_xml(file), Collector(file.name)
     if root.tag != "annotations":
         raise InputError(f"{file.name}: found the root element {quote(root.tag)}, expected CVAT's <annotations>")
     with expecting(file.name, "CVAT's <annotations>"):
-        for name, size, shapes in _frames(root) if root.find("track") is not None else _images(root):
+        is_video = root.find("track") is not None
+        subset = _settle_subset(root, is_video, request)
+        for name, size, shapes in _frames(root, subset) if is_video else _images(root, subset):
             collector.image(name, f"{file.name}: {name[:80]}", name, *size)
             with expecting(f"{file.name}: {name[:80]}", "CVAT's shapes"):
                 for label, shape in shapes:
                     _add_shape(collector, label, shape)
         names = [(label.findtext("name") or "").strip() for label in root.iterfind("meta/*/labels/label")]
-    records = collector.records(names or None)
-    if len(subsets := sorted({image.get("subset") or "" for image in root.iterfind("image")})) > 1:
-        records.warnings.append(f"{file.name} holds the subsets {listing(subsets)}. Choose images with --image-set.")
-    return records
+    fixed_layout(request, "xyxy")
+    return collector.records(names or None)
 
 
-def _images(root: Element) -> list[tuple[str, Any, list[tuple[str, Element]]]]:
+def _settle_subset(root: Element, is_video: bool, request: Request) -> str | None:
+    """A project's subsets are its splits. An image set can pick among images, but frames restart in each subset."""
+    subsets = {element.get("subset") for element in root.iterfind("track" if is_video else "image")}
+    subsets |= {task.findtext("subset") for task in root.iterfind("meta/project/tasks/task") if is_video}
+    options = request.choices.options
+    is_picked = not is_video and options.get("image_set") is not None and options.get("split") is None
+    named = sorted(subset for subset in subsets if subset)
+    return None if is_picked or not named else settle_split(request, named, noun="subset")
+
+
+def _images(root: Element, subset: str | None) -> _Frames:
     return [
         (
             image.attrib["name"],
@@ -39,17 +61,22 @@ def _images(root: Element) -> list[tuple[str, Any, list[tuple[str, Element]]]]:
             [(shape.get("label", ""), shape) for shape in image],
         )
         for image in root.iterfind("image")
+        if subset is None or image.get("subset", subset) == subset
     ]
 
 
-def _frames(root: Element) -> list[tuple[str, Any, list[tuple[str, Element]]]]:
+def _frames(root: Element, subset: str | None) -> _Frames:
     """Tracks list every frame in which they are seen. Frames are named as CVAT names them when it saves them."""
-    size = (root.findtext(".//original_size/width"), root.findtext(".//original_size/height"))
-    start, count = int(root.findtext("meta/*/start_frame") or 0), min(int(root.findtext("meta/*/size") or 0), 1 << 20)
+    tasks = [task for task in root.iterfind("meta/project/tasks/task") if task.findtext("subset") == subset]
+    about = tasks[0] if tasks else root
+    size = (about.findtext(".//original_size/width"), about.findtext(".//original_size/height"))
+    start, count = int(root.findtext("meta/*/start_frame") or 0), int(root.findtext("meta/*/size") or 0)
+    if count > _MOST_FRAMES:
+        raise ValueError(f"found {count:,} frames, the limit is {_MOST_FRAMES:,}")
     is_sampled = bool((root.findtext("meta/*/frame_filter") or "").strip())
     frames: dict[int, list[tuple[str, Element]]] = {} if is_sampled else {start + i: [] for i in range(count)}
     for track in root.iterfind("track"):
-        for shape in track:
+        for shape in track if track.get("subset", subset) == subset else ():
             if shape.get("outside") != "1":
                 frames.setdefault(int(shape.attrib["frame"]), []).append((track.attrib["label"], shape))
     return [(f"frame_{number:06d}", size, shapes) for number, shapes in frames.items()]

@@ -1,4 +1,4 @@
-"""DOTA's labels: one file for each image, with lines of `x1 y1 ... x4 y4 class [difficult]`."""
+"""DOTA: a file for each image, with lines of `x1 y1 ... x4 y4 class [difficult]`, and its devkit's result files."""
 
 from collections.abc import Sequence
 
@@ -7,31 +7,50 @@ import numpy as np
 from detval.data.catalog import Images
 from detval.data.records import Records
 from detval.errors import InputError, quote
-from detval.formats.layout import image_keys
+from detval.formats.base import Claim, Request, mostly, together
+from detval.formats.shared.class_files import are_dotas, read_results, result_files
+from detval.formats.shared.layout import image_keys
 from detval.io.files import File
 from detval.io.keys import Keys
-from detval.io.lines import is_number, split_fields, text_lines
+from detval.io.lines import MOST_TITLE_LINES, is_comment, is_number, is_title, split_fields, text_lines
 from detval.io.values import as_floats
 from detval.runtime.ragged import Ragged
 
-_HEADERS = ("imagesource", "gsd", "#")
+_HEADERS = ("imagesource", "gsd")
 
 
-def is_dota(file: File) -> bool:
-    lines = file.read(2048).decode("utf-8-sig", "replace").lower().splitlines()
-    return any(line.startswith("imagesource") or _is_label(split_fields(line)) for line in lines[:-1] or lines)
+def probe(request: Request) -> list[Claim]:
+    if request.truth is None:
+        files, rows = request.text_files(mostly(_is_label))
+        has_header = bool(files) and files[0].head(64).lower().lstrip(b"\xef\xbb\xbf").startswith(b"imagesource")
+        return together(files) if rows or has_header else []
+    files = result_files(request.box_files, request.truth)
+    return together(files) if are_dotas(files) else []
+
+
+def read(files: list[File], request: Request) -> Records:
+    if not request.is_detections:
+        return _read_labels(files, request)
+    is_upright = all(file.stem.lower().startswith("task2") for file in files)
+    return read_results(files, request, is_oriented=not is_upright)
 
 
 def _is_label(fields: list[str]) -> bool:
     return len(fields) > 8 and all(map(is_number, fields[:8])) and not is_number(fields[8])
 
 
-def read_labels(files: Sequence[File], source: str) -> Records:
-    texts, origin = text_lines(files, source)
-    names, corners, difficult, kept = [], [], [], []
+def _read_labels(files: Sequence[File], request: Request) -> Records:
+    texts, origin = text_lines(files, request.source.name)
+    names, corners, difficult = [], [], []
+    kept: list[int] = []
+    file_start = np.repeat(np.asarray(origin.file_offsets)[:-1], np.diff(np.asarray(origin.file_offsets))).tolist()
     for row, text in enumerate(texts):
         fields = split_fields(text)
-        if text.lstrip().lower().startswith(_HEADERS) or sum(map(is_number, fields)) < 3:  # or a title
+        if not fields or text.lstrip().lower().startswith(_HEADERS) or is_comment(fields):
+            continue
+        is_above_objects = row - file_start[row] < MOST_TITLE_LINES and not (kept and kept[-1] >= file_start[row])
+        if is_above_objects and is_title(fields):
+            request.choices.not_read.append(origin.at(row))
             continue
         if len(fields) < 9:
             raise InputError(f"{origin.at(row)}: found {quote(text)}, expected four corners and a class")

@@ -3,27 +3,39 @@
 import base64
 import io
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from detval.data.records import Records
-from detval.formats.collector import Collector, check_patch_size
-from detval.formats.layout import image_keys
+from detval.formats.base import Claim, Request, together
+from detval.formats.shared.collector import Collector, check_patch_size
+from detval.formats.shared.layout import image_keys
 from detval.io.documents import expecting, load_json
 from detval.io.files import File
 from detval.io.values import as_float
 from detval.runtime.arrays import Array
 from detval.runtime.progress import track
 
+_FIRST_KEYS = {"version", "flags"}
 
-def read_labelme(files: Sequence[File], source: str) -> Records:
-    collector = Collector(source)
+
+def probe(request: Request) -> list[Claim]:
+    """Files without any key are damaged, which the reader will say. Those with other keys are notes or settings."""
+    if not request.json_files(_are_its_keys):
+        return []
+    return together(request.json_files(lambda keys: not keys - _FIRST_KEYS or _are_its_keys(keys)))
+
+
+def _are_its_keys(keys: frozenset[str]) -> bool:
+    return bool(keys & {"shapes", "imageData", "imagePath"} and not keys & {"annotations", "images"})
+
+
+def read(files: list[File], request: Request) -> Records:
+    collector = Collector(request.source.name)
     for key, file in track(zip(image_keys(files), files, strict=True), "Reading JSON", len(files)):
         document = load_json(file)
-        if len(files) > 1 and not (isinstance(document, Mapping) and {"shapes", "imagePath"} & document.keys()):
-            continue  # Notes or settings beside the labels.
         with expecting(file.name, "LabelMe's shapes, each with a label and points"):
             size = document.get("imageWidth"), document.get("imageHeight")
             collector.image(key, file.name, str(document.get("imagePath") or key), *size)

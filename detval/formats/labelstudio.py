@@ -1,26 +1,33 @@
 """Label Studio's JSON and JSON-MIN exports, whose coordinates are percentages of the image."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote
 
 from detval.data.records import Records
 from detval.errors import quote
-from detval.formats.collector import Collector
-from detval.io.documents import expecting
+from detval.formats.base import Claim, Request, each
+from detval.formats.shared.collector import Collector
+from detval.io.documents import expecting, load_json
+from detval.io.files import File
 from detval.io.values import as_float
+from detval.runtime.interface import advice
 
 _UPLOAD = re.compile(r"(?<=/upload/)(\d+/)?[0-9a-f]{8}-")  # Label Studio puts this before an uploaded file's name.
 
 
-def is_label_studio(document: Any) -> bool:
-    if not isinstance(document, list) or not document or not isinstance(task := document[0], Mapping):
-        return False
-    return ("data" in task and ("annotations" in task or "completions" in task)) or "annotation_id" in task
+def probe(request: Request) -> list[Claim]:
+    return each(request.json_files(_are_its_keys))
 
 
-def read_label_studio(tasks: Sequence[Any], source: str) -> Records:
+def _are_its_keys(keys: frozenset[str]) -> bool:
+    is_task = bool(keys & {"annotations", "completions"} and keys & {"data", "result"} and "images" not in keys)
+    return is_task or ("annotation_id" in keys and "bbox" not in keys)
+
+
+def read(files: list[File], request: Request) -> Records:
+    source, tasks = files[0].name, load_json(files[0])
     collector, repeated, unannotated = Collector(source), 0, []
     with expecting(source, "Label Studio tasks with an image and its annotations"):
         tasks_of: dict[str, list[Any]] = {}
@@ -43,7 +50,7 @@ def read_label_studio(tasks: Sequence[Any], source: str) -> Records:
     if unannotated:
         records.warnings.append(
             f"{source}: {len(unannotated):,} of its images have no annotation, such as {quote(unannotated[0])}. "
-            "They count as images without objects; --image-set leaves them out."
+            f"They count as images without objects{advice('{image_set} leaves them out')}."
         )
     if repeated:
         records.warnings.append(

@@ -1,11 +1,22 @@
 """What the engine asks of a geometry."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from detval.runtime.arrays import Bools, Floats, Indices
+
+
+class OverlapRules(Protocol):
+    """The fields of a protocol that a geometry's builder may read."""
+
+    @property
+    def sigmas(self) -> tuple[float, ...]: ...
+    @property
+    def single_precision(self) -> bool: ...
+    @property
+    def highest_threshold(self) -> float: ...
 
 
 class Extents(NamedTuple):

@@ -8,7 +8,7 @@ from detval.data.boxes import as_corners, as_sizes, enclosing_boxes
 from detval.data.dataset import Detections, GroundTruth
 from detval.data.masks import PACKED, RUNS
 from detval.data.validation import first
-from detval.geometry.base import Candidates, Extents, Geometry, stated_or
+from detval.geometry.base import Candidates, Extents, Geometry, OverlapRules, stated_or
 from detval.runtime.arrays import Floats
 from detval.runtime.ragged import Ragged
 
@@ -72,12 +72,11 @@ def _by_corners(extents: Extents) -> Extents:
     return extents._replace(boxes=as_corners(extents.boxes, extents.corners), corners=True)
 
 
-def box_geometry(
-    truth: GroundTruth, detections: Detections, single_precision: bool, threads: int, by_corners: bool = False
-) -> Geometry:
-    """`by_corners` takes areas from the same rounded corners as intersections, so that equal boxes have IoU 1."""
+def box_geometry(truth: GroundTruth, detections: Detections, rules: OverlapRules, threads: int) -> Geometry:
     objects, found = box_extents(truth, threads), box_extents(detections, threads)
-    if by_corners:
+    # With no allowance for rounding, areas must come from the same rounded corners as intersections, so that equal
+    # boxes have an IoU of 1.
+    if rules.highest_threshold == 1:
         objects, found = _by_corners(objects), _by_corners(found)
     scale = _NETWORK_SIZE if truth.normalised else 1
-    return Geometry(objects, found, _SinglePrecision(objects, found, scale) if single_precision else None)
+    return Geometry(objects, found, _SinglePrecision(objects, found, scale) if rules.single_precision else None)

@@ -1,7 +1,6 @@
 """The `keypoints` geometry: COCO's object keypoint similarity (OKS)."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +9,10 @@ from detval.data.boxes import as_sizes
 from detval.data.dataset import Detections, GroundTruth
 from detval.data.validation import first
 from detval.errors import InputError, plural, quote
-from detval.geometry.base import Candidates, Geometry, stated_or
+from detval.geometry.base import Candidates, Geometry, OverlapRules, stated_or
 from detval.geometry.boxes import box_extents
 from detval.runtime.arrays import Floats
+from detval.runtime.interface import advice
 from detval.runtime.jit import kernel, step, unsigned
 from detval.runtime.threads import even_spans, run_tasks
 
@@ -37,7 +37,8 @@ class _Skeletons(NamedTuple):
         return similarity
 
 
-def keypoint_geometry(truth: GroundTruth, detections: Detections, sigmas: Sequence[float], threads: int) -> Geometry:
+def keypoint_geometry(truth: GroundTruth, detections: Detections, rules: OverlapRules, threads: int) -> Geometry:
+    sigmas = rules.sigmas
     drawn, found = _points(truth, len(sigmas), threads), _points(detections, len(sigmas), threads)
     objects = box_extents(truth, threads)
     boxes = as_sizes(objects.boxes, objects.corners)
@@ -67,7 +68,8 @@ def _points(side: GroundTruth | Detections, count: int, threads: int) -> Floats:
     if (row := first(keypoints.lengths != 3 * count)) is not None:
         numbers = int(keypoints.lengths[row])
         found = plural(numbers, "number") + ("" if numbers % 3 else f", for {plural(numbers // 3, 'point')}")
-        expected = f"x, y and visibility for {count} points, as there are {count} sigmas; give yours with --sigmas"
+        expected = f"x, y and visibility for {count} points, as there are {count} sigmas"
+        expected += advice("give yours with {sigmas}")
         raise side.origin.fault(row, "keypoints", found, expected)
     parts = [keypoints.values[start:stop] for start, stop in even_spans(len(keypoints.values), _NUMBERS_PER_TASK)]
     if not all(run_tasks(_are_finite, parts, threads, "Checking keypoints")):

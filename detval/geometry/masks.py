@@ -7,12 +7,12 @@ import numpy as np
 from detval.data.boxes import as_sizes, rectangles
 from detval.data.catalog import Images
 from detval.data.dataset import Detections, GroundTruth
-from detval.data.join.detections import MASKS_WITH_BOXES, SIZES_ADVICE
+from detval.data.join.detections import MASKS_WITH_BOXES, sizes_advice
 from detval.data.masks import MAX_PIXELS, PACKED, POLYGONS, RUNS, Masks
 from detval.data.validation import first
 from detval.errors import InputError, plural, quote
 from detval.geometry import runs
-from detval.geometry.base import Candidates, Extents, Geometry, stated_or
+from detval.geometry.base import Candidates, Extents, Geometry, OverlapRules, stated_or
 from detval.geometry.outlines import polygon_boxes, require_masks
 from detval.geometry.raster import count_crossings
 from detval.io.keys import Keys
@@ -84,7 +84,7 @@ def _checked_sizes(masks: Masks, image: Indices, sizes: Floats, images: Images, 
     if (row := first(~is_usable[image] & (masks.kind != 0))) is not None:
         name, (wide, high) = quote(images.ids[image[row]]), sizes[image[row]]
         if np.isnan(wide):
-            raise InputError(f"{origin.at(row)}: its mask needs the size of the image {name}; {SIZES_ADVICE}")
+            raise InputError(f"{origin.at(row)}: its mask needs the size of the image {name}{sizes_advice()}")
         expected = f"whole numbers that make at most {MAX_PIXELS:,} pixels, the limit"
         raise origin.fault(row, "segmentation: size", f"height {high:g} and width {wide:g}", expected)
     differs = (masks.size[:, 0] != height[image]) | (masks.size[:, 1] != width[image])
@@ -129,7 +129,7 @@ class _MaskOverlaps:
         return overlaps
 
 
-def mask_geometry(truth: GroundTruth, detections: Detections, threads: int) -> Geometry:
+def mask_geometry(truth: GroundTruth, detections: Detections, rules: OverlapRules, threads: int) -> Geometry:
     shapes, area, warnings = detections.shapes, detections.area, []
     found = shapes.masks
     if (found is None or not found.kind.any()) and shapes.boxes is not None and len(detections):

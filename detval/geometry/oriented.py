@@ -9,10 +9,11 @@ from detval.data.boxes import rectangles
 from detval.data.dataset import Detections, GroundTruth
 from detval.data.masks import ABSENT, POLYGONS
 from detval.data.validation import first
-from detval.geometry.base import Candidates, Extents, Geometry, stated_or
+from detval.geometry.base import Candidates, Extents, Geometry, OverlapRules, stated_or
 from detval.geometry.outlines import polygon_boxes
 from detval.geometry.overlap import overlap_ratio
 from detval.runtime.arrays import Bools, Floats
+from detval.runtime.interface import advice
 from detval.runtime.jit import kernel, step
 
 _MOST_VERTICES = 32  # Eight in theory. Rounding can add more, but at most half as many again with each clip.
@@ -42,7 +43,7 @@ class _OrientedOverlaps:
         return overlaps
 
 
-def oriented_geometry(truth: GroundTruth, detections: Detections) -> Geometry:
+def oriented_geometry(truth: GroundTruth, detections: Detections, rules: OverlapRules, threads: int) -> Geometry:
     (objects, object_extents), (found, found_extents) = _measured(truth), _measured(detections)
     return Geometry(object_extents, found_extents, _OrientedOverlaps(objects, found))
 
@@ -81,7 +82,7 @@ def corners_of(side: GroundTruth | Detections) -> Floats:
         quads[upright] = rectangles(shapes.boxes[upright], shapes.corners)
     if (row := first(np.isnan(quads[:, 0]))) is not None:
         found = "a segmentation that is not four points" if has_mask[row] else "nothing"
-        raise side.origin.fault(row, "obb", found, "an oriented box; --iou-type polygon scores any polygon")
+        raise side.origin.fault(row, "obb", found, "an oriented box" + advice("{iou_type=polygon} scores any polygon"))
     return quads
 
 

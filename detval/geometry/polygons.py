@@ -7,7 +7,7 @@ import shapely
 
 from detval.data.dataset import Detections, GroundTruth
 from detval.data.masks import ABSENT, POLYGONS, Masks
-from detval.geometry.base import Candidates, Extents, Geometry, stated_or
+from detval.geometry.base import Candidates, Extents, Geometry, OverlapRules, stated_or
 from detval.geometry.masks import MaskSet, mask_sizes
 from detval.geometry.oriented import corners_of
 from detval.geometry.outlines import polygon_boxes, require_masks
@@ -52,7 +52,7 @@ class _PolygonOverlaps:
         return polygon_overlaps(found, drawn, candidates.is_region, candidates.floor)
 
 
-def polygon_geometry(truth: GroundTruth, detections: Detections, threads: int) -> Geometry:
+def polygon_geometry(truth: GroundTruth, detections: Detections, rules: OverlapRules, threads: int) -> Geometry:
     objects, found = regions_of(truth, threads), regions_of(detections, threads)
     return Geometry(_extents(objects, truth), _extents(found, detections), _PolygonOverlaps(objects, found))
 

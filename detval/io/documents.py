@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from detval.errors import InputError, quote
-from detval.io.files import File
+from detval.io.files import File, InMemory
 from detval.runtime.memory import collector_paused
 
 MAX_YAML_BYTES = 16 << 20
@@ -25,6 +25,8 @@ def _too_deep(file: File) -> InputError:
 
 
 def load_json(file: File) -> Any:
+    if isinstance(file, InMemory):
+        return file.value
     try:
         with collector_paused():
             return json.loads(file.read())

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from detval.errors import InputError, plural, quote
-from detval.runtime.output import PathLike
+from detval.runtime.output import PathLike, note_inputs
 
 MAX_FILES = 5_000_000
 MAX_UNPACKED_BYTES = 16 << 30
@@ -35,6 +36,11 @@ class File:
         self.folder = folder or separator
         stem, dot, suffix = self.base_name.rpartition(".")
         self.stem, self.suffix = (stem, f".{suffix.lower()}") if dot else (suffix, "")
+        self.was_read = False
+
+    @property
+    def is_on_disk(self) -> bool:
+        return self.unpack is None
 
     @cached_property
     def _content(self) -> bytes:
@@ -42,10 +48,16 @@ class File:
 
     @property
     def size(self) -> int:
-        with self.open() as stream:
+        with self._stream() as stream:
             return stream.seek(0, os.SEEK_END)
 
     def open(self) -> io.FileIO | io.BytesIO:
+        """From now on it is an input of the run."""
+        self.was_read = True
+        note_inputs([self.name] if self.is_on_disk else [])
+        return self._stream()
+
+    def _stream(self) -> io.FileIO | io.BytesIO:
         if self.unpack:
             return io.BytesIO(self._content)
         try:
@@ -53,17 +65,24 @@ class File:
         except OSError as error:
             raise InputError(f"{self.name}: cannot be read: {error.strerror}") from error
 
-    def read(self, count: int = -1) -> bytes:
-        with self.open() as stream:
+    def head(self, count: int) -> bytes:
+        """A look at its start, which does not make it an input."""
+        with self._stream() as stream:
             return stream.read(count)
+
+    def read(self) -> bytes:
+        with self.open() as stream:
+            return stream.read()
 
     def read_small(self) -> bytes:
         """`read`, with half the system calls for a short file on disk. Folders hold thousands of those."""
-        if self.unpack is None:
+        note_inputs([self.name] if self.is_on_disk else [])
+        if self.is_on_disk:
             try:
                 descriptor = os.open(self.name, _READ_FLAGS)
                 try:
                     if len(content := os.read(descriptor, _SMALL_BYTES)) < _SMALL_BYTES and not os.read(descriptor, 1):
+                        self.was_read = True
                         return content
                 finally:
                     os.close(descriptor)
@@ -73,10 +92,25 @@ class File:
 
     def text(self) -> str:
         try:
-            return self.read().decode("utf-8-sig")
+            return self.read_small().decode("utf-8-sig")
         except UnicodeDecodeError as error:
             found = f"byte 0x{error.object[error.start]:02x} at position {error.start}"
             raise InputError(f"{self.name}: found {found}, expected UTF-8 text; save the file as UTF-8") from error
+
+
+@dataclass(eq=False)
+class InMemory(File):
+    """What a file would hold once parsed, such as a COCO dict."""
+
+    value: Any = None
+    kind: str = "json"
+
+    @property
+    def is_on_disk(self) -> bool:
+        return False
+
+    def _stream(self) -> io.BytesIO:
+        raise InputError(f"{self.name}: found {quote(self.value)}, expected a file in the format that is named")
 
 
 @dataclass(eq=False)
@@ -101,10 +135,10 @@ def open_source(path: PathLike) -> Source:
     if not os.path.exists(name) and (archive := next(filter(os.path.isfile, Path(name).parents), None)):
         return _inside(open_source(archive), name)
     file = File(name)
+    note_inputs([name])
     if not os.path.isfile(name):  # A pipe can be read only once.
-        content = file.read()
-        file = File(name, lambda: content)
-    magic = file.read(4)
+        file = File(name, partial(bytes, file.read()))
+    magic = file.head(4)
     if magic in (b"PK\x03\x04", b"PK\x05\x06"):
         return Source(name, _within_count(name, _zip_members(file)), True)
     return Source(name, [_gunzipped(file) if magic.startswith(b"\x1f\x8b") else file], False)

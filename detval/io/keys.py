@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from detval.options import Key as Key
 from detval.runtime.arrays import Indices, Longs
 from detval.runtime.jit import kernel, signed, unsigned
-
-Key = int | str
 
 # Odd and unpredictable, so that no file can be built to collide in a hash table. Results do not depend on it.
 HASH_MULTIPLIER = int.from_bytes(os.urandom(8), "little", signed=True) | 1

@@ -17,7 +17,8 @@ from detval.runtime.progress import track
 from detval.runtime.ragged import Ragged, offsets_of
 
 _FEWEST_NUMBERS = 4
-_MOST_TITLE_LINES = 5
+MOST_TITLE_LINES = 5
+_SAMPLED_BYTES, _SAMPLED_LINES = 1 << 14, 12
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|[-+]?(?:nan|inf)", re.IGNORECASE)
 
 
@@ -28,6 +29,7 @@ class Lines(NamedTuple):
     counts: Longs  # for each file
     difficult: Floats | None  # Whether a line ends in that word.
     warnings: list[str]
+    not_read: list[str]  # Titles and comments, in words.
 
     def table(self, width: int, expected: str) -> Floats:
         """The numbers, if every line has `width` of them."""
@@ -40,10 +42,62 @@ class Lines(NamedTuple):
         return self.numbers.values.reshape(-1, width)
 
 
-def read_lines(files: Sequence[File], source: str, width: int) -> Lines:
-    """A head that is not a number may be several words, and then `width` numbers are taken to follow it."""
+def read_lines(files: Sequence[File], source: str, width: int, heads_are_images: bool = False) -> Lines:
+    """A head that is not a number may be several words, and then `width` numbers are taken to follow it.
+
+    A name may start with #. A row is commented out only if its head is otherwise a class of other rows, or a number.
+    """
     texts, origin = text_lines(files, source)
-    return _read_alike(texts, origin, width) or _read_one_by_one(texts, origin, width)
+    lines = _read_alike(texts, origin, width) or _read_one_by_one(texts, origin, width)
+    return lines if heads_are_images else _without_commented_rows(lines)
+
+
+def sample_rows(files: Sequence[File], most_files: int) -> list[list[str]]:
+    """The fields of the first lines that hold a box's worth of numbers, from files spread over these."""
+    rows: list[list[str]] = []
+    stride, filled = len(files) // most_files + 1, 0
+    for file in (file for start in range(stride) for file in files[start::stride]):
+        head = file.head(_SAMPLED_BYTES)
+        texts = head.decode("utf-8-sig", "replace").splitlines()
+        if len(head) == _SAMPLED_BYTES and len(texts) > 1:
+            texts.pop()  # It is cut short.
+        own = [fields for fields in map(split_fields, texts[:_SAMPLED_LINES]) if _has_box(fields)]
+        rows += own
+        if (filled := filled + bool(own)) == most_files:
+            break
+    return rows
+
+
+def _has_box(fields: list[str]) -> bool:
+    return (
+        len(fields) > _FEWEST_NUMBERS and sum(map(is_number, fields[:12])) >= _FEWEST_NUMBERS and not is_comment(fields)
+    )
+
+
+def trailing_numbers(fields: list[str]) -> list[float]:
+    """Those after a row's head. Where there are too few for a box, NaN makes up the rest."""
+    fields = fields[:-1] if fields[-1].lower() == "difficult" else fields
+    numbers = list(map(float, itertools.takewhile(is_number, fields[:0:-1])))[::-1]
+    return numbers + [np.nan] * (_FEWEST_NUMBERS - len(numbers))
+
+
+def is_comment(fields: list[str]) -> bool:
+    """A line that starts with #, unless that starts a name with numbers after it."""
+    if not fields[0].startswith("#"):
+        return False
+    return fields[0].strip("#")[:1] in ("", " ") or sum(map(is_number, fields[1:])) < 2
+
+
+def _without_commented_rows(lines: Lines) -> Lines:
+    heads = lines.head.values
+    marked = [code for code, head in enumerate(heads) if head[:1] == "#" and (head[1:] in heads or is_number(head[1:]))]
+    if not marked:
+        return lines
+    rows = np.flatnonzero(~np.isin(lines.head.codes, marked)).astype(np.int32)
+    difficult = None if lines.difficult is None else lines.difficult[rows]
+    kept = _lines(lines.head.take(rows), lines.numbers.take(rows), lines.origin.take(rows), difficult)
+    comments = plural(len(lines.head) - len(rows), "row")
+    return kept._replace(warnings=lines.warnings, not_read=[*lines.not_read, f"{comments} commented out"])
 
 
 def text_lines(files: Sequence[File], source: str) -> tuple[list[str], Origin]:
@@ -76,13 +130,13 @@ def _read_alike(texts: list[str], origin: Origin, width: int) -> Lines | None:
         return None
     heads = Keys(list(codes), table[:, 0].astype(np.int32))
     is_head_cut = count > width and not _NUMBER.fullmatch(heads.values[0])  # as in 'class 3'
-    if table.shape != (len(texts), count + 1) or is_head_cut or any(head.startswith("#") for head in heads.values):
+    if table.shape != (len(texts), count + 1) or is_head_cut or any(not head.strip("#") for head in heads.values):
         return None
     return _lines(heads, Ragged.of_table(table[:, 1:]), origin)
 
 
 def _lines(head: Keys, numbers: Ragged, origin: Origin, difficult: Floats | None = None) -> Lines:
-    return Lines(head, numbers, origin, np.diff(np.asarray(origin.file_offsets)), difficult, [])
+    return Lines(head, numbers, origin, np.diff(np.asarray(origin.file_offsets)), difficult, [], [])
 
 
 def split_fields(line: str) -> list[str]:
@@ -110,7 +164,7 @@ def _read_one_by_one(texts: list[str], origin: Origin, width: int) -> Lines:
         before, titles = len(kept), 0
         for row in range(start, end):
             fields = split_fields(texts[row])
-            if not fields or fields[0].startswith("#"):
+            if not fields or is_comment(fields):
                 continue
             is_difficult = fields[-1].lower() == "difficult"
             head, numbers = _head_and_numbers(fields[:-1] if is_difficult else fields, width)
@@ -119,7 +173,7 @@ def _read_one_by_one(texts: list[str], origin: Origin, width: int) -> Lines:
                 lists.append(numbers)
                 kept.append(row)
                 difficult.append(is_difficult)
-            elif len(kept) == before and titles < _MOST_TITLE_LINES and _is_title(fields):
+            elif len(kept) == before and titles < MOST_TITLE_LINES and is_title(fields):
                 titles += 1
             else:
                 raise InputError(f"{origin.at(row)}: found {quote(texts[row])}, expected a name and then numbers")
@@ -129,6 +183,8 @@ def _read_one_by_one(texts: list[str], origin: Origin, width: int) -> Lines:
         raise InputError(f"{listing(without_boxes)}: found only text, expected lines of a name and then numbers")
     origin = origin.take(np.array(kept, np.int64))
     lines = _lines(Keys.of(heads), Ragged.of_lists(lists), origin, np.array(difficult, np.float64))
+    if len(kept) < len(texts):
+        lines.not_read.append(f"{plural(len(texts) - len(kept), 'line')} of titles or comments")
     if without_boxes:
         count = plural(len(without_boxes), "file")
         lines.warnings.append(f"Found text but no box in {count}: {listing(without_boxes)}.")
@@ -139,7 +195,7 @@ def is_number(field: str) -> bool:
     return _NUMBER.fullmatch(field) is not None
 
 
-def _is_title(fields: list[str]) -> bool:
+def is_title(fields: list[str]) -> bool:
     """Mostly words. A damaged box is mostly numbers, whatever parts them."""
     return sum(bool(re.search(r"^\W*\d", field)) for field in fields) < min(3, len(fields) / 2 + 0.5)
 

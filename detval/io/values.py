@@ -10,6 +10,8 @@ from detval.errors import quote
 from detval.io.origin import Origin
 from detval.runtime.arrays import Floats
 
+LARGEST_FRACTION = 1.5  # Normalised coordinates may lie a little outside the image.
+
 _WORDS = {"": np.nan, "true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _MAYBE_THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2},\d{3}\s*")
 
@@ -48,8 +50,8 @@ def as_floats(values: Sequence[Any], origin: Origin, field: str, per_row: int = 
 
 
 def are_fractions(coordinates: Floats) -> bool:
-    """Whether coordinates are normalised. Some may lie a little outside the image."""
+    """Whether coordinates are normalised, but for a few."""
     sample = coordinates[:: len(coordinates) // 4096 + 1]
     if np.isnan(sample).any():  # Rows without a box say nothing, and may be nearly all.
         sample = coordinates[~np.isnan(coordinates)]
-    return sample.size > 0 and bool((np.abs(sample) > 1.5).mean() < 0.02)
+    return sample.size > 0 and bool((np.abs(sample) > LARGEST_FRACTION).mean() < 0.02)

@@ -17,7 +17,7 @@ from detval.plot.confusion import confusion_matrix
 from detval.plot.curves import f_beta, precision_recall, reliability, roc
 from detval.plot.scores import ap_per_class, ap_per_iou, checkpoints, error_breakdown
 from detval.result import Result
-from detval.runtime.output import PathLike, replacing
+from detval.runtime.output import PathLike, guarded, note_inputs, plan_output, replacing
 from detval.workflows.compare import Comparison
 from detval.workflows.explain import Explanation
 
@@ -78,8 +78,12 @@ def save_plots(subject: Any, folder: PathLike, plot_format: str = "png", *, iou:
     Nothing is written unless all can be drawn. `iou` is a Result's threshold for the plots that need one.
     """
     require_choice("plot_format", plot_format, PLOT_FORMATS)
-    plots = plots_of(subject, iou)
-    files = {Path(folder, f"{name}.{plot_format}"): picture(plot(), plot_format) for name, plot in plots.items()}
+    plots = {Path(folder, f"{name}.{plot_format}"): plot for name, plot in plots_of(subject, iou).items()}
+    with guarded():
+        note_inputs(subject.input_files)
+        for path in plots:
+            plan_output(path)
+    files = {path: picture(plot(), plot_format) for path, plot in plots.items()}
     for path, content in files.items():
         with replacing(path) as draft:
             draft.write_bytes(content)

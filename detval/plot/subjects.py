@@ -24,7 +24,7 @@ ClassChoice: TypeAlias = Key | Sequence[Key] | None
 
 
 def overlap_name(protocol: Protocol) -> str:
-    return "OKS" if protocol.iou_type == "keypoints" else "IoU"
+    return protocol.needs.measure
 
 
 def ranked(values: Floats) -> Array:

@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from detval.api import load_ground_truth
-from detval.conversion.writing import json_list, require_no_input
 from detval.display.table import ShownAsTables, Table, csv_text
 from detval.errors import InputError, import_extra, listing, plural, quote
-from detval.formats.reading import is_path
+from detval.formats.export.writing import json_list
+from detval.options import Annotations, GroundTruthOptions, Unpack
 from detval.prediction.labels import Labels
 from detval.prediction.pictures import Picture, find_pictures
 from detval.prediction.records import result_records
 from detval.runtime.arrays import Floats
-from detval.runtime.output import PathLike, replacing, write_text
+from detval.runtime.declared import is_path, takes
+from detval.runtime.output import PathLike, note_inputs, plan_output, replacing, write_text
 from detval.runtime.progress import track
 from detval.workflows.compare import name_checkpoints
 
@@ -57,8 +58,9 @@ class Predictions(ShownAsTables):
         return [Table(f"Predictions on {self.device}", headings, rows, note)]
 
 
+@takes(GroundTruthOptions)
 def predict(
-    ground_truth: Any,
+    ground_truth: Annotations,
     checkpoints: PathLike | Iterable[PathLike],
     output: PathLike,
     *,
@@ -68,7 +70,7 @@ def predict(
     norm_eps: float | None = None,
     device: Any = None,
     drop_unknown_classes: bool = False,
-    **options: Any,
+    **options: Unpack[GroundTruthOptions],
 ) -> Predictions:
     """Run each checkpoint on each image, and write NAME.json and NAME.timing.csv in the folder `output`.
 
@@ -81,8 +83,8 @@ def predict(
         norm_eps: The epsilon of frozen batch normalisation, which weights do not store.
         device: By default "cuda" if there is one, and otherwise "cpu".
         drop_unknown_classes: Drop the detections of labels that are no class of the data set, rather than refuse.
-        **options: Those of `load_ground_truth`. `images` is the folder of images, and `threads` also limits torch.
 
+    `images` is the folder of images, and `threads` also limits torch.
     Nothing is downloaded. Each results file is written whole or not at all. See docs/checkpoints.md.
     """
     for module in ("torch", "torchvision"):
@@ -91,11 +93,11 @@ def predict(
 
     named = _named(checkpoints)
     folder, chosen = Path(output), running.usable_device(device)
-    inputs = [ground_truth, labels, *named.values(), *(value for name, value in options.items() if name != "images")]
+    note_inputs(named.values())
     for file in (f"{name}{suffix}" for name in named for suffix in (".json", ".timing.csv")):
-        require_no_input(folder / file, inputs)
+        plan_output(folder / file)
     factory = models.find_factory(architecture, model_options or {})
-    truth = load_ground_truth(ground_truth, **{"iou_type": "bbox", **options})
+    truth = load_ground_truth(ground_truth, iou_type="bbox", **options)
     pictures = find_pictures(truth, ground_truth, options.get("images"))
     is_coco = isinstance(labels, str) and labels == "coco"
     mapping = Labels.of(models.coco_names() if is_coco else labels, truth, drop_unknown_classes)

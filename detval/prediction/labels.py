@@ -7,7 +7,7 @@ from typing import Any
 from detval.data.dataset import GroundTruth
 from detval.data.join.lookup import classes_by_name, folded
 from detval.errors import InputError, listing, plural, quote
-from detval.formats.names import read_names
+from detval.formats.shared.names import read_names
 from detval.io.keys import Key, as_number
 
 _FIRST_LABELS = {"from-0": 0, "from-1": 1}

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detval.conversion.names import file_names
 from detval.data.catalog import Images
 from detval.data.dataset import GroundTruth
 from detval.data.join.lookup import AMBIGUOUS, IMAGE_SUFFIXES, images_by_name
 from detval.errors import InputError, listing, plural
-from detval.formats.layout import images_folder
-from detval.formats.reading import is_path
+from detval.formats.export.names import file_names
+from detval.formats.shared.layout import images_folder
 from detval.io.files import File, open_source
 from detval.io.keys import Key
 from detval.runtime.arrays import Bytes
+from detval.runtime.declared import is_path
 from detval.runtime.output import PathLike
 
 

@@ -1,44 +1,48 @@
 """The functions that write a report."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from detval.errors import InputError, import_extra
+from detval.options import Annotations, Unpack
+from detval.reporting.options import ReportOptions
 from detval.reporting.page import Page
-from detval.runtime.output import PathLike
+from detval.runtime.declared import takes
+from detval.runtime.interface import option_name
+from detval.runtime.output import PathLike, plan_output
 
 if TYPE_CHECKING:
     from detval.classification import ClassificationResult
 
 
-def write_report(ground_truth: Any, detections: Any, output: PathLike, **options: Any) -> Page:
+@takes(ReportOptions)
+def write_report(
+    ground_truth: Annotations, detections: Annotations | None, output: PathLike, **options: Unpack[ReportOptions]
+) -> Page:
     """Write the report on one set of detections, or on a list of paths or a mapping of names to detections.
-
-    Args:
-        title: The page's heading.
-        images: The folder of image files, to show the worst images and the likeliest labelling mistakes.
-        at_iou: The threshold of the curves, errors and images: by default 0.5, or else the lowest.
-        score_threshold: Of the confusion matrix and the images: by default that of the best F1.
-        bootstrap: Resamples for intervals: by default 1,000 for several checkpoints, and none for one.
-        **options: Those of `evaluate`, `slices` of `explain`, and those of `compare`.
 
     Of several checkpoints, the best is shown in full. If `detections` is None, `ground_truth` is a classifier's table.
     The page that is returned has the `warnings`.
     """
-    return make_report(ground_truth, detections, **options).save(output, [ground_truth, detections])
+    plan_output(output)
+    return make_report(ground_truth, detections, **options).save(output)
 
 
-def make_report(ground_truth: Any, detections: Any = None, *, title: str | None = None, **options: Any) -> Page:
+@takes(ReportOptions)
+def make_report(
+    ground_truth: Annotations, detections: Annotations | None = None, **options: Unpack[ReportOptions]
+) -> Page:
     """`write_report` without the file. The page's `html()` is its text."""
     _require_extra()
+    title, others = options.get("title"), {name: value for name, value in options.items() if name != "title"}
     if detections is not None:
         from detval.reporting.detection import detection_page
 
-        return detection_page(ground_truth, detections, title, **options)
+        return detection_page(ground_truth, detections, title, **cast(Any, others))
     from detval.reporting.classification import table_page
 
-    if foreign := [name for name in options if name not in ("score_threshold", "interpolation", "threads")]:
-        raise InputError(f"{foreign[0]}: it applies to detections, and none are given")
-    return table_page(ground_truth, title, **options)
+    if foreign := [name for name in others if name not in ("score_threshold", "interpolation", "threads")]:
+        raise InputError(f"{option_name(foreign[0])}: it applies to detections, and none are given")
+    return table_page(ground_truth, title, **cast(Any, others))
 
 
 def write_classification_report(result: "ClassificationResult", path: PathLike, *, title: str | None = None) -> Page:
@@ -46,7 +50,7 @@ def write_classification_report(result: "ClassificationResult", path: PathLike, 
     _require_extra()
     from detval.reporting.classification import classification_page
 
-    return classification_page(result, title).save(path)
+    return classification_page(result, title).save(path, result.input_files)
 
 
 def _require_extra() -> None:

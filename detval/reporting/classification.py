@@ -7,12 +7,12 @@ from detval.analysis.operating import find_point
 from detval.classification import ClassificationResult, classify_file
 from detval.display.table import Table
 from detval.errors import InputError, plural, quote
-from detval.formats.reading import is_path
 from detval.plot.saving import plots_of
 from detval.plot.subjects import calibration_of
 from detval.reporting import sections
 from detval.reporting.figures import figure
 from detval.reporting.page import Numbers, Page, Section, TableBlock
+from detval.runtime.declared import is_path
 
 
 def table_page(path: Any, title: str | None, **options: Any) -> Page:

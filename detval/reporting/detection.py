@@ -7,14 +7,15 @@ from typing import Any
 
 from detval.analysis.bootstrap import Resampling
 from detval.analysis.image_groups import ImageGroups
-from detval.api import Task
+from detval.api import Task, require_sources
 from detval.display.result_tables import describe
 from detval.errors import InputError, plural
-from detval.formats.reading import GROUND_TRUTH_OPTIONS, is_path
+from detval.options import EitherSideOptions, GroundTruthOptions, only, without
 from detval.reporting.detector_sections import comparison_section, result_sections
 from detval.reporting.page import Page
 from detval.reporting.pictures import find_pictures
 from detval.reporting.sections import source_name
+from detval.runtime.declared import is_path
 from detval.workflows.compare import compare, name_checkpoints
 from detval.workflows.explain import explain
 
@@ -41,10 +42,11 @@ def detection_page(
     draws: dict[str, Any] = {"seed": seed, "confidence": confidence, "groups": groups}
     resampling = Resampling(1000 if bootstrap is None else bootstrap, **draws)
     name = next(iter(sources))
-    task = Task.prepare(ground_truth, protocol, iou_type, options, sources[name])
+    require_sources(sources.values())
+    task = Task.prepare(ground_truth, protocol, iou_type, options)
     task.protocol.threshold_index(at_iou)  # A wrong one is refused before the long work.
     pictures = find_pictures(options["images"], task.truth.images) if options.get("images") else None
-    options = {key: value for key, value in options.items() if key not in GROUND_TRUTH_OPTIONS}
+    options = without(GroundTruthOptions, options) | only(EitherSideOptions, options)
 
     comparison = None
     if len(sources) > 1:

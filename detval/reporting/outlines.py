@@ -5,6 +5,7 @@ import numpy as np
 from detval.data.boxes import as_corners, rectangles
 from detval.data.dataset import Detections, GroundTruth
 from detval.geometry.base import Extents
+from detval.geometry.iou_types import IOU_TYPES
 from detval.reporting.pictures import Photo
 from detval.runtime.arrays import Array, Floats
 
@@ -22,18 +23,19 @@ def path_of(side: GroundTruth | Detections, extents: Extents, row: int, iou_type
     """The path data of one row of a side."""
     rows = np.array([row])
     rings = list(rectangles(corner_boxes(extents, rows), True))
-    if iou_type == "obb":
+    scored = IOU_TYPES[iou_type].forms[:1]
+    if scored == ("quads",):
         from detval.geometry.oriented import corners_of
 
         rings = list(corners_of(side.take(rows)))
-    elif iou_type in ("segm", "polygon"):
+    elif scored == ("masks",):
         rings = _region_rings(side.take(rows), 0.6 / photo.scale.max()) or rings
     return "".join("M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in on_photo(ring, photo)) + "Z" for ring in rings)
 
 
 def dots_of(side: GroundTruth | Detections, row: int, iou_type: str, photo: Photo) -> str:
     """Keypoints, as lines of no length whose round ends make dots."""
-    if iou_type != "keypoints" or side.shapes.keypoints is None:
+    if not IOU_TYPES[iou_type].has_keypoints or side.shapes.keypoints is None:
         return ""
     points = side.shapes.keypoints.row(row).reshape(-1, 3)
     # A detection's third number is a confidence, and all its points are scored.

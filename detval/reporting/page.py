@@ -2,14 +2,12 @@
 
 import base64
 import hashlib
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
 from detval.display.table import Table, printable, shown
-from detval.errors import InputError
 from detval.runtime.output import PathLike, write_text
 from detval.version import __version__
 
@@ -73,14 +71,7 @@ class Page:
             page=self, sections=sections, files=texts, digest=digest, version=__version__
         )
 
-    def save(self, path: PathLike, inputs: Iterable[Any] = ()) -> "Page":
-        """Replace the file at `path`, unless it is among the `inputs`."""
-        for group in inputs if os.path.isfile(path) else ():
-            members = (
-                group.values() if isinstance(group, Mapping) else group if isinstance(group, list | tuple) else [group]
-            )
-            for source in members:
-                if isinstance(source, str | os.PathLike) and os.path.exists(source) and os.path.samefile(path, source):
-                    raise InputError(f"{path}: this is an input, and an output may not replace it")
-        write_text(path, self.html())
+    def save(self, path: PathLike, inputs: Iterable[str] = ()) -> "Page":
+        """`inputs` are files that it may not replace."""
+        write_text(path, self.html(), inputs)
         return self

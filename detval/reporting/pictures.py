@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from detval.data.catalog import Images
 from detval.data.join.lookup import images_by_name
 from detval.errors import InputError, listing, plural
-from detval.formats.sizes import pictures_in
+from detval.formats.shared.sizes import pictures_in
 from detval.io.files import File, open_source
 from detval.result import Result
 from detval.runtime.arrays import Bools, Floats

@@ -7,10 +7,10 @@ from detval.analysis.calibration import Calibration
 from detval.analysis.confusion import BACKGROUND, ConfusionMatrix
 from detval.display.explanation_tables import calibration_table
 from detval.display.table import Table
-from detval.formats.reading import is_path
 from detval.plot.saving import Plots
 from detval.reporting.figures import figure
 from detval.reporting.page import Figure, Section, TableBlock
+from detval.runtime.declared import is_path
 
 _MOST_BARS = 24
 _MOST_MISTAKES = 10

@@ -1,7 +1,7 @@
 """Results as JSON."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,7 @@ from detval.errors import InputError, quote
 from detval.io.documents import expecting, json_text, load_json, plain
 from detval.io.files import open_file
 from detval.runtime.output import PathLike, write_text
-from detval.stored.versions import require_known_version, versions
+from detval.stored.versions import up_to_date, versions
 from detval.version import __version__
 
 
@@ -35,6 +35,10 @@ class StoredResult:
     detval_version: str = __version__
 
     @property
+    def sources(self) -> dict[str, dict[str, Any]]:
+        return self.extras.get("sources", {})
+
+    @property
     def intervals(self) -> dict[str, tuple[float, float]]:
         return _with_nan(self.extras.get("intervals", {}))
 
@@ -51,12 +55,13 @@ class StoredResult:
         }
         return plain(document | self.extras)
 
-    def save(self, path: PathLike) -> None:
-        write_text(path, json_text(self.to_dict()))
+    def save(self, path: PathLike, inputs: Iterable[str] = ()) -> None:
+        """`inputs` are files that it may not replace."""
+        write_text(path, json_text(self.to_dict()), inputs)
 
     @staticmethod
     def from_dict(document: Any, source: str = "result") -> "StoredResult":
-        require_known_version(document, source)
+        document = up_to_date(document, "result", source)
         with expecting(source, "a result that detval wrote"):
             rest = {
                 key: value for key, value in document.items() if key not in ("format_version", "protocol", "iou_type")

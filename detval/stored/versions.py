@@ -1,12 +1,30 @@
-"""Versions."""
+"""The version of stored results, evaluator states and challenges, and the steps from each version to the next.
 
-from collections.abc import Mapping
-from typing import Any
+A stored file is never rewritten: a challenge's fingerprint covers its bytes. It is brought up to date as it is opened.
+A new field of `Protocol` whose default keeps old meanings needs no step, and nor does a new option.
+"""
+
+import copy
+import functools
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
 
 from detval.errors import InputError, quote
+from detval.io.documents import expecting
 from detval.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+Kind = Literal["result", "state", "kit", "manifest"]
+
+# The keys under which each kind of document holds a protocol's fields.
+_PROTOCOLS: dict[Kind, list[tuple[str, ...]]] = {
+    "result": [("settings",)],
+    "state": [("settings", "protocol"), ("scored_protocol",)],
+    "kit": [("settings",)],
+    "manifest": [],
+}
 
 
 def versions() -> dict[str, Any]:
@@ -14,8 +32,24 @@ def versions() -> dict[str, Any]:
     return {"format_version": FORMAT_VERSION, "detval_version": __version__}
 
 
-def require_known_version(document: Any, source: str) -> None:
+def _to_version_2(document: dict[str, Any], kind: Kind) -> None:
+    """Version 1 let a protocol's name decide what is now a field."""
+    for keys in _PROTOCOLS[kind]:
+        protocol = functools.reduce(operator.getitem, keys, document)
+        protocol["drops_unknown_images"] = protocol["name"] == "openimages"
+
+
+_STEPS: dict[int, Callable[[dict[str, Any], Kind], None]] = {1: _to_version_2}
+
+
+def up_to_date(document: Any, kind: Kind, source: str) -> dict[str, Any]:
+    """A stored document as the current version would have written it. The one given is left as it is."""
     version = document.get("format_version") if isinstance(document, Mapping) else None
-    if version != FORMAT_VERSION:
-        expected = f"{FORMAT_VERSION}; a higher one needs a newer detval"
+    if type(version) is not int or not 1 <= version <= FORMAT_VERSION:
+        expected = f"1 to {FORMAT_VERSION}; a higher one needs a newer detval"
         raise InputError(f"{source}: format_version: found {quote(version)}, expected {expected}")
+    current = dict(document) if version == FORMAT_VERSION else copy.deepcopy(dict(document))
+    with expecting(source, f"what detval wrote as version {version}"):
+        for step in range(version, FORMAT_VERSION):
+            _STEPS[step](current, kind)
+    return current | {"format_version": FORMAT_VERSION}

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from detval.data.boxes import FIELD_NAMES, as_corners, as_sizes, has_corners, standard_boxes
+from detval.data.boxes import FIELD_NAMES, as_corners, as_sizes, has_corners, split_box_format, standard_boxes
 from detval.data.masks import Masks
 from detval.data.records import Records
 from detval.errors import InputError, plural, quote
+from detval.geometry.iou_types import IOU_TYPES
 from detval.io.keys import Key, Keys, as_key
 from detval.io.origin import Origin
 from detval.io.tensors import to_numpy
-from detval.options import split_box_format
 from detval.runtime.arrays import Array
 from detval.runtime.ragged import Ragged, offsets_of
 from detval.streaming.bitmaps import segmentations_of
@@ -108,16 +108,19 @@ class BatchReader:
                 records.numbers[name.replace("scores", "score")] = self._numbers(name, (1,), name != "scores").ravel()
         if (area := records.numbers.get("area")) is not None:
             area[area <= 0] = np.nan  # torchmetrics' way to ask for the shape's own.
-        if iou_type == "bbox" or all(sample.get("boxes") is not None for sample in samples):
-            boxes = self._numbers("boxes", (4, 5, 8) if iou_type in ("obb", "polygon") else (4,))
+        needs = IOU_TYPES[iou_type]
+        if needs.is_box or all(sample.get("boxes") is not None for sample in samples):
+            boxes = self._numbers("boxes", (4, 5, 8) if needs.is_turned else (4,))
             records.boxes, records.oriented = (boxes, None) if boxes.shape[1] == 4 else (None, Ragged.of_table(boxes))
             if any(sample.get("is_instances") for sample in samples):
                 records.box_format, records.angle_format = "xyxy", "degrees-ccw"
             self._apply_stated_formats(records)
-        if iou_type == "keypoints":
+        if needs.has_keypoints:
             records.keypoints = Ragged.of_table(self._numbers("keypoints", None))
             records.boxes = records.boxes if self._role == "targets" else None  # COCO sizes these by their points.
-        if iou_type == "segm" or (iou_type == "polygon" and any(sample.get("masks") is not None for sample in samples)):
+        if needs.forms[:1] == ("masks",) and (
+            needs.needs_form or any(sample.get("masks") is not None for sample in samples)
+        ):
             records.masks, records.boxes = self._masks(), None
         return records
 

@@ -3,25 +3,27 @@
 import copy
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from detval.api import PROTOCOL_OPTIONS, Task, as_key_list
+from detval.api import Task, as_key_list
+from detval.data.boxes import split_box_format
 from detval.data.catalog import Classes
 from detval.data.join.lookup import find_images
 from detval.engine.protocol import Protocol, make_protocol
 from detval.errors import InputError, listing, plural
-from detval.formats import detections as detection_formats
-from detval.formats.names import read_names
-from detval.formats.reading import Reading
+from detval.formats import loading
+from detval.formats.shared.names import read_names
 from detval.io.files import File
 from detval.io.keys import Key
-from detval.options import split_box_format
+from detval.options import Annotations, EitherSideOptions, EvaluatorOptions, ProtocolOptions, Unpack, only
 from detval.result import Result
+from detval.runtime.declared import takes
+from detval.runtime.interface import Interface, using
 from detval.runtime.output import PathLike, replacing
+from detval.runtime.threads import thread_count
 from detval.streaming.batch import BatchReader, Sample, as_samples, image_ids_of, require_same_sizes, stated_size
 from detval.streaming.buffer import Batch, Rows, checked_cells
 from detval.streaming.matching import PartialMatcher, match_partial, result_of
@@ -54,31 +56,33 @@ class Evaluator:
     {'mAP': 1.0}
     """
 
+    @takes(EvaluatorOptions)
     def __init__(
         self,
-        ground_truth: Any = None,
+        ground_truth: Annotations | None = None,
         protocol: str | Protocol | None = None,
         iou_type: str | None = None,
-        **options: Any,
+        **options: Unpack[EvaluatorOptions],
     ) -> None:
         self._matcher: PartialMatcher | None = None
         self._fingerprint: str | None = None
         if ground_truth is not None:
             task = Task.prepare(ground_truth, protocol, iou_type, options)
             self.protocol = task.protocol
-            self._reading = task.reading
+            self._reading = dict(task.reading)
+            self._choices = {"ground_truth": task.truth.choices}
             self._wanted = task.classes
             self._matcher = PartialMatcher(task)
             self._fingerprint = self._matcher.fingerprint
         else:
-            settings = {name: options.pop(name) for name in PROTOCOL_OPTIONS if name in options}
-            wanted = options.pop("classes", None)
-            if others := [name for name in options if name not in _TARGET_OPTIONS]:
+            settings = only(ProtocolOptions, options)
+            if others := [name for name in options if name not in (*settings, *_TARGET_OPTIONS, "classes")]:
                 raise TypeError(f"Evaluator() without ground truth got an unexpected keyword argument {others[0]!r}")
             self.protocol = make_protocol(protocol or "coco", iou_type=iou_type, **settings)
-            self._reading = Reading.of(options)
-            self._wanted = as_key_list(wanted)
-        self._set_names(self._reading.names)
+            self._reading = only(EitherSideOptions, options)
+            self._choices = {}
+            self._wanted = as_key_list(options.get("classes"))
+        self._set_names(self._reading.get("names"))
         self._blank = self._matcher.blank if self._matcher else self._match(self._read([], [], None), inspect=False)
         self.reset()
 
@@ -86,7 +90,7 @@ class Evaluator:
         """A names file is read once, and kept as a mapping."""
         self._names = known = read_names(names)
         mapping: Any = known and dict(zip(known.ids, known.names, strict=True))
-        self._reading = replace(self._reading, names=mapping)
+        self._reading = self._reading | {"names": mapping}
 
     def reset(self) -> None:
         """Forget all batches."""
@@ -105,6 +109,15 @@ class Evaluator:
         arrays, or tensors of any device and type. Ids come from `image_ids` or from each entry's `image_id`; an image
         that comes again counts once. A batch that is refused changes nothing.
         """
+        with using(self._interface):
+            self._update(predictions, targets, image_ids)
+
+    @property
+    def _interface(self) -> Interface:
+        own = _TARGET_OPTIONS if self._fingerprint is None else EvaluatorOptions.__annotations__
+        return Interface(options={*own, *ProtocolOptions.__annotations__, "iou_type"})
+
+    def _update(self, predictions: Any, targets: Any, image_ids: Sequence[Any] | None) -> None:
         found = as_samples(predictions, "predictions")
         drawn = None if targets is None else as_samples(targets, "targets")
         ids = image_ids_of(image_ids, drawn, found)
@@ -118,7 +131,7 @@ class Evaluator:
         own = set(batch.image_ids)
         require_ids_or_none(own, self._buffered_ids, self._signatures)
         # Masks are not kept, and matching is what checks the other shapes, and the objects of a repeated image.
-        if self.protocol.iou_type != "bbox" or (batch.drawn is not None and ids and self._has_repeats(ids, own)):
+        if not self.protocol.needs.is_box or (batch.drawn is not None and ids and self._has_repeats(ids, own)):
             self._add([self._match(batch, inspect=not self._flush())])
         else:
             self._buffer.append(batch)
@@ -148,14 +161,14 @@ class Evaluator:
 
     @property
     def _is_normalised(self) -> bool:
-        formats = (self._reading.box_format, self._reading.detection_box_format)
+        formats = (self._reading.get("box_format"), self._reading.get("detection_box_format"))
         return any(split_box_format(own)[1] for own in formats if own)
 
     def _records(self, samples: list[Sample], role: str, ids: Sequence[Key]) -> tuple[Any, list[int]]:
         reader, reading = BatchReader(samples, role), self._reading
-        layout = split_box_format(reading.detection_box_format or reading.box_format or "xyxy")[0]
+        layout = split_box_format(reading.get("detection_box_format") or reading.get("box_format") or "xyxy")[0]
         records = reader.records(ids, self.protocol.iou_type, layout + "n" * self._is_normalised)
-        records.angle_format = reading.angle_format or records.angle_format
+        records.angle_format = reading.get("angle_format") or records.angle_format
         return records, reader.counts
 
     def _read(self, found: list[Sample], drawn: list[Sample] | None, ids: list[Key] | None) -> Batch:
@@ -185,13 +198,13 @@ class Evaluator:
         # How labels are read must not depend on which of them a batch happens to hold.
         if any(isinstance(key, str) for key in records.label.values):
             records.class_naming = "name"
-        elif reading.names is not None or truth.class_naming != "id":
+        elif reading["names"] is not None or truth.class_naming != "id":
             records.class_naming = "index"
         else:
             records.class_naming = "id"
-        if found[0].get("is_instances") and reading.names is None:  # detectron2 numbers classes from 0.
-            reading = replace(reading, join_classes=reading.join_classes or "index")
-        loaded = detection_formats.join(records, truth, replace(reading, join_images="id", detection_box_format=None))
+        if found[0].get("is_instances") and reading["names"] is None:  # detectron2 numbers classes from 0.
+            reading = reading | {"join_classes": reading.get("join_classes") or "index"}
+        loaded = loading.join(records, truth, reading | {"join_images": "id", "detection_box_format": None})
         return Batch([key for key, _ in kept], Rows.of_detections(loaded, counts), None, [], loaded.warnings)
 
     def _match(self, batch: Batch, inspect: bool) -> PartialResult:
@@ -203,7 +216,7 @@ class Evaluator:
         classes = batch.classes(self._names or Classes.of([]), () if self._names else self._wanted or ())
         truth = batch.ground_truth(batch.drawn, classes)
         detections = batch.detections(truth.images, classes)
-        threads = self._reading.workers
+        threads = thread_count(self._reading.get("threads"))
         return match_partial(truth, detections, batch.image_ids, self.protocol, self._wanted, threads, inspect)
 
     def _flush(self) -> list[PartialResult]:
@@ -214,11 +227,17 @@ class Evaluator:
 
     def compute(self, *, seen_only: bool = False) -> Result:
         """The result so far. Images of the ground truth that have not come count as missed, unless `seen_only`."""
+        with using(self._interface):
+            return self._compute(seen_only)
+
+    def _compute(self, seen_only: bool) -> Result:
         partial = combine([self._blank, *self._flush()], seen_only)
         is_whole = self._fingerprint is not None and len(partial.image_ids) == len(self._blank.image_ids)
         fingerprint = self._fingerprint if self._fingerprint and is_whole else partial.fingerprint()
         known_images = self._matcher.task.truth.images if self._matcher else None
-        result = result_of(partial, fingerprint, self._reading.workers, known_images)
+        result = result_of(
+            partial, fingerprint, thread_count(self._reading.get("threads")), known_images, self._choices
+        )
         if unseen := [partial.image_ids[i] for i in np.flatnonzero(~partial.is_seen)]:
             result.warnings.append(
                 f"No batch held {plural(len(unseen), 'image')} of the ground truth, such as {listing(unseen, 3)}. "
@@ -266,7 +285,7 @@ class Evaluator:
         return vars(self)
 
     def _settings(self) -> dict[str, Any]:
-        reading = {name: getattr(self._reading, name) for name in _BATCH_OPTIONS}
+        reading = {name: self._reading.get(name) for name in _BATCH_OPTIONS}
         names = reading.pop("names")
         own = {"protocol": self.protocol.to_dict(), "fingerprint": self._fingerprint, "classes": self._wanted}
         return own | {"names": names and [list(pair) for pair in names.items()], "reading": reading}
@@ -279,7 +298,8 @@ class Evaluator:
         partial, settings = load_state(content, source)
         evaluator = Evaluator.__new__(Evaluator)
         evaluator.protocol = Protocol.from_dict(settings["protocol"])
-        evaluator._reading = Reading(**settings["reading"])
+        evaluator._reading = dict(settings["reading"])
+        evaluator._choices = {}
         evaluator._matcher = None
         evaluator._fingerprint = settings["fingerprint"]
         evaluator._wanted = settings["classes"]
@@ -295,15 +315,18 @@ class Evaluator:
     def save(self, path: PathLike) -> None:
         """Write the settings and outcomes to a file that every later release opens. The ground truth stays out."""
         content = self._dump()
-        with replacing(path) as draft:
+        with replacing(path, inputs=[name for own in self._choices.values() for name in own.files]) as draft:
             draft.write_bytes(content)
 
     @staticmethod
-    def load(path: PathLike, ground_truth: Any = None, **options: Any) -> "Evaluator":
+    @takes(EvaluatorOptions)
+    def load(
+        path: PathLike, ground_truth: Annotations | None = None, **options: Unpack[EvaluatorOptions]
+    ) -> "Evaluator":
         """Open what `save` wrote. One that had a ground truth needs it again, with its options, only for `update`."""
         saved = Evaluator._from_state(File(str(Path(path))).read(), str(path))
         if ground_truth is None:
             return saved
-        settings = {name: getattr(saved._reading, name) for name in _BATCH_OPTIONS}
-        settings["classes"] = saved._wanted
-        return Evaluator(ground_truth, saved.protocol, **settings | options).merge(saved)
+        settings: dict[str, Any] = {name: saved._reading.get(name) for name in _BATCH_OPTIONS}
+        settings |= {"classes": saved._wanted, **options}
+        return Evaluator(ground_truth, saved.protocol, **settings).merge(saved)

@@ -1,6 +1,6 @@
 """Matches the detections of some images against their part of a ground truth that is loaded once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,6 +19,7 @@ from detval.engine.scoring import match_inputs
 from detval.errors import plural
 from detval.io.keys import Key
 from detval.io.origin import Origin
+from detval.io.readings import Choices
 from detval.result import Result
 from detval.runtime.arrays import Array, Indices
 from detval.runtime.ragged import Ragged
@@ -65,9 +66,7 @@ class PartialMatcher:
     def _whole(self) -> tuple[PartialResult, str, Array]:
         task, truth = self.task, self.task.truth
         nothing = no_detections(truth.images, truth.classes)
-        card = Scorecard(
-            *match_inputs(truth, nothing, task.protocol, task.reading.workers, task.image_ids, task.classes)
-        )
+        card = Scorecard(*match_inputs(truth, nothing, task.protocol, task.threads, task.image_ids, task.classes))
         is_selected = np.ones(len(truth.images), np.bool_) if card.scope.selected is None else card.scope.selected
         partial = self.match(np.flatnonzero(is_selected), nothing)
         partial = replace(
@@ -115,7 +114,7 @@ class PartialMatcher:
         )
         own = replace(own, origin=Origin(truth.origin.source, truth.origin.noun, own.origin.ids, own.origin.numbers))
         detections = replace(detections, images=images)
-        return match_partial(own, detections, images.ids, task.protocol, task.classes, task.reading.workers, inspect)
+        return match_partial(own, detections, images.ids, task.protocol, task.classes, task.threads, inspect)
 
 
 def slots_of(counts: Array | Sequence[int]) -> Indices:
@@ -123,10 +122,12 @@ def slots_of(counts: Array | Sequence[int]) -> Indices:
     return np.repeat(np.arange(len(counts), dtype=np.int32), counts)
 
 
-def result_of(partial: PartialResult, fingerprint: str, threads: int, known: Images | None = None) -> Result:
+def result_of(
+    partial: PartialResult, fingerprint: str, threads: int, known: Images | None, choices: Mapping[str, Choices]
+) -> Result:
     """From a partial that `combine` made. `known` supplies the images' file names and fields."""
     ids = [position if key is None else key for position, key in enumerate(partial.image_ids)]
     images = Images.of(ids) if known is None else known.take([known.position[key] for key in ids])
-    result = Result(partial.outcomes, Scope(images, partial.classes), threads, fingerprint=fingerprint)
+    result = Result(partial.outcomes, Scope(images, partial.classes), threads, fingerprint=fingerprint, choices=choices)
     result.warnings[:0] = partial.warnings
     return result

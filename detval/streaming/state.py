@@ -15,7 +15,7 @@ from detval.engine.protocol import Protocol
 from detval.errors import InputError
 from detval.io.documents import expecting
 from detval.runtime.arrays import Array
-from detval.stored.versions import require_known_version, versions
+from detval.stored.versions import up_to_date, versions
 from detval.streaming.partial import PartialResult
 
 _COLUMNS = [
@@ -47,8 +47,7 @@ def load_state(content: bytes, source: str) -> tuple[PartialResult, dict[str, An
     with expecting(source, "the state that an Evaluator saved"):
         try:
             with np.load(io.BytesIO(content)) as archive:
-                header = json.loads(archive["header"].tobytes())
-                require_known_version(header, source)
+                header = up_to_date(json.loads(archive["header"].tobytes()), "state", source)
                 names = (*_COLUMNS, *Links._fields, "signature", "is_seen")
                 arrays: dict[str, Array] = {
                     name: np.array(archive[name], _TYPES.get(name, np.int32), order="C") for name in names

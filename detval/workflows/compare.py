@@ -3,21 +3,24 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from detval.analysis.bootstrap import Resampling
 from detval.analysis.changes import Change, Profile, class_changes, image_changes
 from detval.analysis.image_groups import ImageGroups
 from detval.analysis.standings import Difference, Standing, Standings
-from detval.api import Task
+from detval.api import Task, require_sources
 from detval.display import comparison_tables
 from detval.display.table import ShownAsTables, Table
 from detval.engine.protocol import Protocol
 from detval.errors import InputError, listing, quote
-from detval.formats.reading import is_path
 from detval.io.documents import plain
+from detval.io.readings import Choices
+from detval.options import Annotations, EvaluationOptions, Unpack
 from detval.result import Result
+from detval.runtime.declared import is_path, takes
+from detval.runtime.output import PathLike
 from detval.runtime.progress import track
 from detval.stored.result import StoredResult, require_comparable
 from detval.stored.versions import versions
@@ -30,11 +33,13 @@ class Entry:
     metric: str
     stored: StoredResult
     profile: Profile
+    choices: dict[str, Choices]
 
     @staticmethod
     def of(result: Result, resampling: Resampling, metric: str | None = None) -> "Entry":
         profile = Profile.of(result, metric or result.headline, resampling)
-        return Entry(metric or result.headline, result.stored(profile.intervals), profile)
+        choices = {side: replace(own, reread=None) for side, own in result.choices.items()}
+        return Entry(metric or result.headline, result.stored(profile.intervals), profile, choices)
 
 
 class Comparison(ShownAsTables):
@@ -56,6 +61,16 @@ class Comparison(ShownAsTables):
             first.profile.intervals.units,
         )
         self.ranking: list[Standing] = self._standings.rows
+        self.input_files = frozenset().union(
+            *(own.files for entry in entries.values() for own in entry.choices.values())
+        )
+
+    @property
+    def sources(self) -> dict[str, dict[str, Any]]:
+        """What was read and how: the "ground_truth", and the "detections of NAME" for each checkpoint."""
+        truth = {side: own for side, own in self.results[self.baseline].sources.items() if side == "ground_truth"}
+        found = {name: stored.sources.get("detections") for name, stored in self.results.items()}
+        return truth | {f"detections of {name}": own for name, own in found.items() if own}
 
     @property
     def candidate(self) -> str:
@@ -155,6 +170,7 @@ class Comparison(ShownAsTables):
             "pairs": [{"names": pair, **asdict(self.difference(*pair))} for pair in pairs],
             "changes": changes,
             "results": {name: stored.to_dict() for name, stored in self.results.items()},
+            "sources": self.sources,
             "warnings": self.warnings,
         }
         return plain(versions() | document)
@@ -186,19 +202,20 @@ def name_checkpoints(paths: Iterable[Any]) -> dict[str, str]:
     return dict(zip(short if len(set(short)) == len(short) else names, ordered, strict=True))
 
 
+@takes(EvaluationOptions)
 def compare(
-    ground_truth: Any,
-    checkpoints: Mapping[str, Any] | Iterable[Any],
+    ground_truth: Annotations,
+    checkpoints: Mapping[str, Annotations] | Iterable[PathLike] | PathLike,
     protocol: str | Protocol | None = None,
     iou_type: str | None = None,
     *,
     metric: str | None = None,
-    baseline: Any = None,
+    baseline: PathLike | None = None,
     bootstrap: int = 1000,
     seed: int = 0,
     confidence: float = 0.95,
     groups: ImageGroups | None = None,
-    **options: Any,
+    **options: Unpack[EvaluationOptions],
 ) -> Comparison:
     """Rank checkpoints by one metric, by default the headline AP, on shared resamples of the images.
 
@@ -213,8 +230,9 @@ def compare(
     if isinstance(checkpoints, Mapping):
         sources = {str(name): source for name, source in checkpoints.items()}
     else:
-        paths = [checkpoints] if is_path(checkpoints) else list(checkpoints)
-        sources = name_checkpoints([*paths, baseline] if is_path(baseline) and os.path.exists(baseline) else paths)
+        paths = [checkpoints] if isinstance(checkpoints, str | os.PathLike) else list(checkpoints)
+        is_file = baseline is not None and os.path.exists(baseline)
+        sources = dict(name_checkpoints([*paths, baseline] if is_file else paths))
     if not sources:
         raise InputError("checkpoints: found none, expected one or more")
     if baseline is not None:
@@ -225,8 +243,9 @@ def compare(
         )
         baseline = _known(str(baseline) if str(baseline) in sources else next(named, str(baseline)), sources)
     resampling = Resampling(bootstrap, seed, confidence, groups)
-    task = Task.prepare(ground_truth, protocol, iou_type, options, next(iter(sources.values())))
+    require_sources(sources.values())
+    task = Task.prepare(ground_truth, protocol, iou_type, options)
     named_sources = track(sources.items(), "Checkpoints", len(sources))
-    return Comparison(
-        {name: Entry.of(task.score(source), resampling, metric) for name, source in named_sources}, baseline
-    )
+    entries = {name: Entry.of(task.score(source), resampling, metric) for name, source in named_sources}
+    task.require_applied(entry.choices["detections"] for entry in entries.values() if "detections" in entry.choices)
+    return Comparison(entries, None if baseline is None else str(baseline))

@@ -10,19 +10,19 @@ from detval.analysis.disagreement import Bridge, Rescorer
 from detval.analysis.error_kinds import ErrorAnalysis
 from detval.analysis.image_groups import ImageGroups
 from detval.analysis.misreadings import Misreading, Options, try_misreadings
-from detval.api import Task
+from detval.api import Task, require_sources
 from detval.data.dataset import Detections
 from detval.data.records import Records
 from detval.display import explanation_tables as tables
 from detval.display.table import ShownAsTables, Table
 from detval.engine.protocol import Protocol
-from detval.engine.scorecard import Scorecard
-from detval.engine.scoring import match_inputs
 from detval.errors import InputError
-from detval.formats import detections as detection_formats
+from detval.formats import loading
 from detval.io.documents import plain
 from detval.io.keys import Keys
+from detval.options import Annotations, EvaluationOptions, Unpack
 from detval.result import Result
+from detval.runtime.declared import takes
 from detval.runtime.ragged import Ragged
 from detval.stored.versions import versions
 
@@ -33,6 +33,7 @@ class Explanation(ShownAsTables):
 
     protocol: Protocol
     readings: list[Misreading]
+    sources: dict[str, dict[str, Any]]
     result: Result | None = None
     errors: ErrorAnalysis | None = None
     protocols: dict[str, float] = field(default_factory=dict)
@@ -45,6 +46,10 @@ class Explanation(ShownAsTables):
         if self.result:
             return self.result.warnings
         return [f"As written, the detections are refused: {self.readings[0].refusal}"]
+
+    @property
+    def input_files(self) -> frozenset[str]:
+        return self.result.input_files if self.result else frozenset()
 
     def tables(self) -> list[Table]:
         readings = tables.readings_table(self.readings, self.protocol)
@@ -64,7 +69,7 @@ class Explanation(ShownAsTables):
         readings = [asdict(reading) | {"flags": reading.flags} for reading in self.readings]
         if not (self.result and self.errors and self.bridge and self.calibration):
             head = {"protocol": self.protocol.name, "iou_type": self.protocol.iou_type, "warnings": self.warnings}
-            return plain(versions() | head | {"readings": readings})
+            return plain(versions() | head | {"sources": self.sources, "readings": readings})
         kinds = {name: kind._asdict() for name, kind in self.errors.kinds.items()}
         return self.result.stored(
             errors={"iou": self.errors.iou, "ap": self.errors.ap, "kinds": kinds},
@@ -76,40 +81,43 @@ class Explanation(ShownAsTables):
         ).to_dict()
 
 
+@takes(EvaluationOptions)
 def explain(
-    ground_truth: Any,
-    detections: Any,
+    ground_truth: Annotations,
+    detections: Annotations,
     protocol: str | Protocol | None = None,
     iou_type: str | None = None,
     *,
     at_iou: float | None = None,
     versus: str | Protocol | None = None,
     slices: ImageGroups | None = None,
-    **options: Any,
+    **options: Unpack[EvaluationOptions],
 ) -> Explanation:
     """Say where AP is lost, why other tools give other numbers, and whether the scores can be believed.
 
     Takes the arguments of `evaluate`. Errors and calibration are at `at_iou`. The bridge leads to the protocol
     `versus`: by default coco, or from coco to voc07. Each part is also a method of `Result`, or `try_readings`.
     """
-    task = Task.prepare(ground_truth, protocol, iou_type, options, detections)
+    require_sources([detections])
+    task = Task.prepare(ground_truth, protocol, iou_type, options)
+    task.protocol.threshold_index(at_iou)  # A wrong one is refused before the long work.
     records = _as_records(detections, task)
     readings = _readings(records, task)
     try:
-        loaded = (
-            detections
-            if isinstance(detections, Detections)
-            else detection_formats.join(records, task.truth, task.reading)
-        )
-        result = task.score(loaded)
-    except InputError:
+        is_loaded = isinstance(detections, Detections)
+        loaded = task.load(detections) if is_loaded else loading.join(records, task.truth, task.reading)
+        result = task.score_loaded(loaded)
+    except InputError as error:
         if all(reading.refusal for reading in readings):
             raise
-        return Explanation(task.protocol, readings)
+        sources = {"ground_truth": task.truth.choices.to_dict(), "detections": records.choices.to_dict()}
+        return Explanation(task.protocol, [replace(readings[0], refusal=str(error)), *readings[1:]], sources)
+    task.require_applied([loaded.choices])
     rescorer = Rescorer(result)
     return Explanation(
         protocol=task.protocol,
         readings=readings,
+        sources=result.sources,
         result=result,
         errors=result.errors(iou=at_iou),
         protocols=rescorer.under_protocols(),
@@ -120,29 +128,31 @@ def explain(
 
 
 def _usual_rival(task: Task) -> str:
-    if task.protocol.name != "coco":
+    if task.protocol.summary != "coco":
         return "coco"
     return "ultralytics" if task.truth.normalised else "voc07"
 
 
+@takes(EvaluationOptions)
 def try_readings(
-    ground_truth: Any,
-    detections: Any,
+    ground_truth: Annotations,
+    detections: Annotations,
     protocol: str | Protocol | None = None,
     iou_type: str | None = None,
-    **options: Any,
+    **options: Unpack[EvaluationOptions],
 ) -> list[Misreading]:
     """The headline AP as written, and then under each likely mistake, from the best down. Nothing is repaired.
 
     Takes the arguments of `evaluate`, and also detections that it refuses for their classes or boxes.
     """
-    task = Task.prepare(ground_truth, protocol, iou_type, options, detections)
+    require_sources([detections])
+    task = Task.prepare(ground_truth, protocol, iou_type, options)
     return _readings(_as_records(detections, task), task)
 
 
-def _as_records(detections: Any, task: Task) -> Records:
+def _as_records(detections: Annotations, task: Task) -> Records:
     if not isinstance(detections, Detections):
-        return detection_formats.read(detections, task.truth, task.reading)
+        return loading.read_detections(detections, task.truth, task.reading)
     loaded = task.load(detections)
     loaded = loaded.take(np.flatnonzero(loaded.label >= 0))
     shapes, truth = loaded.shapes, task.truth
@@ -166,8 +176,7 @@ def _readings(records: Records, task: Task) -> list[Misreading]:
     protocol = task.protocol.headline_only()
 
     def score(options: Options) -> float:
-        loaded = detection_formats.join(records, task.truth, replace(task.reading, **options))
-        matched = match_inputs(task.truth, loaded, protocol, task.reading.workers, task.image_ids, task.classes)
-        return Scorecard(*matched).metrics["mAP"]
+        loaded = loading.join(records, task.truth, {**task.reading, **options})
+        return task.scorecard(task.truth, loaded, protocol).metrics["mAP"]
 
-    return try_misreadings(records, score, tries_boxes=protocol.iou_type == "bbox")
+    return try_misreadings(records, score, tries_boxes=protocol.needs.is_box)

@@ -32,9 +32,9 @@ def changed(array, columns, values):
         (lambda a: changed(a, [3, 4], a[:, 1:3] + a[:, 3:5]), ["90 detections look like xyxy", "row "]),
         (lambda a: changed(a, [1, 2, 3, 4], a[:, 1:5] / 200), ["90 detections look normalised", "row 0"]),
         (lambda a: changed(a, [1, 2], a[:, 1:3] + a[:, 3:5] / 2), ["of the 90 detections far outside", "row "]),
-        (lambda a: changed(a, 6, a[:, 6] + 1), ["shifted by one", "--class-offset=-1"]),
+        (lambda a: changed(a, 6, a[:, 6] + 1), ["shifted by one", "class_offset=-1"]),
         (lambda a: np.vstack([a, a[:5]]), ["5 duplicate detections", "row 90"]),
-        (lambda a: a[:30], ["20 of the 30 images", "--image-set"]),
+        (lambda a: a[:30], ["20 of the 30 images", "image_set="]),
         (lambda a: a[:0], ["no detections"]),
     ],
 )

@@ -162,6 +162,11 @@ def table(header, records):
     return "".join([f"{header}\n", *(line(*record, between=",") for record in records)])
 
 
+def options_for(name):
+    """Plain text is the one format here that leaves its boxes' layout open."""
+    return {"box_format": "xyxy"} if name == "text" else {}
+
+
 PICTURES = {f"images/{image}.png": picture() for image in IMAGES}
 SIZES = dict.fromkeys(IMAGES, (WIDTH, HEIGHT))
 GROUND_TRUTHS = {

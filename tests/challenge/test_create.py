@@ -169,7 +169,7 @@ def test_an_altered_challenge_is_refused(made, change):
 
 
 def test_a_later_format_is_refused(made):
-    write_json(made.path / "challenge.json", {"format_version": 2})
+    write_json(made.path / "challenge.json", {"format_version": 99})
     with pytest.raises(InputError, match="newer detval"):
         Challenge.open(made.path)
 

@@ -120,7 +120,7 @@ def test_the_detections_must_be_in_one_place(made, tmp_path):
 @pytest.mark.parametrize("name", ["s.pkl", "s.json", "comp4_det_test_star.txt", "s"])
 @pytest.mark.parametrize("protocol", [0, 4])
 def test_pickles_are_refused_however_named_or_nested(made, tmp_path, records, name, protocol, monkeypatch):
-    monkeypatch.setattr("detval.formats.pickles.read_pickle", lambda *arguments: pytest.fail("a pickle was read"))
+    monkeypatch.setattr("detval.formats.pickle.read", lambda *arguments: pytest.fail("a pickle was read"))
     (folder := tmp_path / "entry").mkdir()
     (folder / name).write_bytes(pickle.dumps(records[:5], protocol))
     inner = write_zip(tmp_path / "inner.zip", contents(folder))

@@ -10,6 +10,7 @@ import pytest
 
 import detval
 from detval.runtime.progress import listening
+from detval.stored.versions import FORMAT_VERSION
 from tests.conftest import ROOT, SAMPLE
 
 FILES = SAMPLE / "coco/instances.json", SAMPLE / "coco/epoch_12.json"
@@ -33,11 +34,14 @@ def test_json_holds_everything_and_loads_again(run, tmp_path):
 
 def test_format_1_still_opens():
     stored, evaluator = detval.load_result(STORED / "result_1.json"), detval.Evaluator.load(STORED / "evaluator_1.npz")
-    assert stored.to_dict() == json.loads((STORED / "result_1.json").read_text())
+    written = json.loads((STORED / "result_1.json").read_text())
+    opened = stored.to_dict()
+    assert written["settings"].items() <= opened["settings"].items()
+    assert opened == written | {"format_version": FORMAT_VERSION, "settings": opened["settings"]}
     today = detval.evaluate(FILES[0], SAMPLE / "coco/epoch_6.json", image_ids=range(1, 9))
-    for opened in (stored, evaluator.compute()):
-        np.testing.assert_equal(opened.metrics, today.metrics)
-        assert (opened.protocol, opened.fingerprint) == (today.protocol, today.fingerprint)
+    for own in (stored, evaluator.compute()):
+        np.testing.assert_equal(own.metrics, today.metrics)
+        assert (own.protocol, own.fingerprint) == (today.protocol, today.fingerprint)
 
 
 def test_a_later_format_is_refused(tmp_path):
@@ -84,7 +88,7 @@ def test_names_stay_text(run, tmp_path):
     [
         (["--iou", "50"], "iou: found '50'"),
         (["--iou", "0.5:0.95:0.2"], "step"),
-        (["--max-detections", "0"], "max_detections"),
+        (["--max-detections", "0"], "--max-detections"),
         (["--threads", "0"], "threads"),
         (["--classes", "cow"], "'cow'"),
         (["--bootstrap", "1"], "resamples"),

@@ -87,7 +87,7 @@ def test_pycocotools_takes_converted_voc(tmp_path):
 
 @pytest.mark.parametrize("iou_type", ["bbox", "segm", "keypoints"])
 def test_coco_keeps_every_shape_for_pycocotools(tmp_path, monkeypatch, iou_type):
-    monkeypatch.setattr("detval.conversion.coco._BATCH", 37)
+    monkeypatch.setattr("detval.formats.coco.writer._BATCH", 37)
     truth, found = coco_scene(3, iou_type, images=8)
     untouched = copy.deepcopy((truth, found))
     files = converted(tmp_path, truth, found, "coco")
@@ -143,7 +143,7 @@ def test_open_images_labels_are_reported(tmp_path):
     (tmp_path / "boxes.csv").write_text("ImageID,LabelName,XMin,XMax,YMin,YMax,IsGroupOf\nab,/m/1,0.1,0.5,0.2,0.6,1\n")
     (tmp_path / "labels.csv").write_text("ImageID,LabelName,Confidence\nab,/m/1,1\nab,/m/2,0\n")
     options = {"image_labels": tmp_path / "labels.csv"}
-    with pytest.raises(detval.InputError, match=r"size of the image 'ab' is unknown.*--image-sizes"):
+    with pytest.raises(detval.InputError, match=r"size of the image 'ab' is unknown.*image_sizes="):
         convert(tmp_path / "boxes.csv", tmp_path / "out", "coco", **options)
     result = convert(tmp_path / "boxes.csv", tmp_path / "out", "coco", image_sizes={"ab": (100, 50)}, **options)
     assert result.losses == {"image_labels": 2}
@@ -306,4 +306,4 @@ def test_the_command_reports_and_refuses(run, tmp_path):
 def test_detections_taken_for_ground_truth_report_their_scores(tmp_path):
     result = convert(COCO_RESULTS, tmp_path / "out", "coco")
     assert result.losses["scores"] == len(read(COCO_RESULTS))
-    assert any("--ground-truth" in warning for warning in result.warnings)
+    assert any("ground_truth=" in warning for warning in result.warnings)

@@ -59,7 +59,7 @@ def test_images_that_share_a_file_name_join_by_id():
 def test_a_stem_that_is_another_images_id(tmp_path, other):
     truth = truth_of([(1, other), (2, "1.jpg")])
     folder = write(tmp_path, dict.fromkeys(["1.txt", "2.txt"], "cat 0.5 0 0 10 10\n"))
-    with pytest.raises(InputError, match=r"two readings.*--join-images"):
+    with pytest.raises(InputError, match=r"2 readings of its images.*'1' is.*join_images="):
         detval.load_detections(folder, truth, box_format="xyxy")
     assert detval.load_detections(folder, truth, box_format="xyxy", join_images="id").image.tolist() == [0, 1]
 
@@ -68,13 +68,13 @@ def test_file_names_that_contradict_the_ids():
     truth = truth_of([(1, "a.jpg"), (2, "b.jpg")])
     records = [{"image_id": key, "file_name": name, "category_id": 1, **BOX} for key, name in [(1, "b.jpg"), (2, "c")]]
     assert detval.load_detections(records[:1], truth).image.tolist() == [1]
-    with pytest.raises(InputError, match=r"found 'c'.*--join-images id"):
+    with pytest.raises(InputError, match=r"found 'c'.*join_images=.id."):
         detval.load_detections(records, truth)
 
 
 def test_an_index_that_is_also_an_id(tmp_path):
     truth, folder = truth_of(classes=[(1, "cat"), (2, "dog")]), numbered(tmp_path, 1)
-    with pytest.raises(InputError, match="category id it is 'cat' and as an index from 0 it is 'dog'"):
+    with pytest.raises(InputError, match=r"by id \(1 is 'cat'\); by index \(1 is 'dog'\)"):
         detval.load_detections(folder, truth)
     for options, name in [
         ({"join_classes": "id"}, "cat"),
@@ -88,12 +88,12 @@ def test_an_index_that_is_also_an_id(tmp_path):
 def test_the_only_reading_that_fits_is_announced(tmp_path):
     detections = detval.load_detections(numbered(tmp_path, 0, 1), truth_of(classes=[(1, "cat"), (2, "dog")]))
     assert names_of(detections) == ["cat", "dog"]
-    assert "read as indexes" in detections.warnings[0]
+    assert "read by index" in detections.warnings[0]
 
 
 def test_dropping_unknown_classes_does_not_settle_the_numbering(tmp_path):
     folder, truth = numbered(tmp_path, 0, 1, 2), truth_of()
-    with pytest.raises(InputError, match="--join-classes"):
+    with pytest.raises(InputError, match="join_classes="):
         detval.load_detections(folder, truth, drop_unknown_classes=True)
     detections = detval.load_detections(folder, truth, drop_unknown_classes=True, join_classes="index")
     assert names_of(detections) == ["cat", None, None]
@@ -109,7 +109,7 @@ def test_cocos_two_numberings(tmp_path):
 def test_coco_results_against_indexes(tmp_path):
     labels = write(tmp_path, GROUND_TRUTHS["yolo"])
     record = {"image_id": "a 1", "category_id": 1, **BOX}
-    with pytest.raises(InputError, match="from 0 it is 'cat' and counted from 1 it is 'traffic light'"):
+    with pytest.raises(InputError, match=r"by index \(1 is 'cat'\); by index from 1 \(1 is 'traffic light'\)"):
         detval.load_detections([record], labels)
     assert names_of(detval.load_detections([record], labels, class_offset=0)) == ["cat"]
     assert names_of(detval.load_detections([record | {"file_name": "a 1.png"}], labels)) == ["traffic light"]
@@ -127,9 +127,12 @@ def test_names_with_their_own_numbers():
     assert names_of(detval.load_detections(records, truth_of(), names={1: "dog", 2: "cat"})) == ["cat"]
 
 
-def test_predictions_keep_their_own_list_when_names_is_for_the_labels(tmp_path):
+def test_names_that_were_meant_for_the_labels_alone(tmp_path):
     labels, predictions = write(tmp_path / "gt", yolo()), write(tmp_path / "dt", scene.DETECTION_FILES["yolo"])
-    result = detval.evaluate(labels, predictions, "voc12", names=CLASSES, image_sizes=scene.SIZES)
+    options = {"names": CLASSES, "image_sizes": scene.SIZES}
+    with pytest.raises(InputError, match=r"two readings of its names.*detection_names=.*classes\.txt"):
+        detval.evaluate(labels, predictions, "voc12", **options)
+    result = detval.evaluate(labels, predictions, "voc12", detection_names=predictions / "classes.txt", **options)
     assert result.metrics["mAP"] == pytest.approx(scene.MEAN_AP)
 
 
@@ -138,7 +141,7 @@ def test_a_guess_that_the_matches_contradict(tmp_path):
     objects = [("a 1", "cat", (20.0 * i, 0.0, 20.0 * i + 15, 50.0)) for i in range(6)]
     predictions = write(tmp_path, yolo([(*row, 0.5) for row in objects], classes=["cat"]))
     truth = coco(objects, first_id=0, classes=["pets", "cat"])
-    with pytest.raises(InputError, match=r"number their classes differently.*--class-offset=1"):
+    with pytest.raises(InputError, match=r"number their classes differently.*class_offset=1"):
         detval.evaluate(truth, predictions)
     assert detval.evaluate(truth, predictions, class_offset=1).metrics["AP"] == pytest.approx(1)
 
@@ -158,7 +161,7 @@ def test_a_document_with_nameless_categories_joins_by_id():
 
 
 def test_an_unknown_category_comes_with_the_offset_that_fits():
-    with pytest.raises(InputError, match=r"record 1: category_id: found 0.*--class-offset=1"):
+    with pytest.raises(InputError, match=r"record 1: category_id: found 0.*class_offset=1"):
         detval.load_detections([record | {"category_id": record["category_id"] - 1} for record in RESULTS], coco())
 
 
@@ -202,7 +205,7 @@ def test_a_percentage_last_is_the_score(tmp_path):
     found = write(tmp_path, {"a.txt": "cat 150 10 20 30 87\n"})
     detections = detval.load_detections(found, truth_of(), box_format="xywh")
     assert rows(detections) == [("a", "cat", (150, 10, 170, 40), 87)]
-    assert "last number" in detections.warnings[0]
+    assert detections.choices.taken["columns"] == "class,bbox,score"
 
 
 def test_an_array_as_nested_lists():

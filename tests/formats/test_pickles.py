@@ -37,7 +37,7 @@ def test_py_faster_rcnn_counts_inclusive_pixels_from_zero(tmp_path, name):
         ("a 1", "cat", (11, 21, 60, 70), 0.75),
         ("café", "piñata", (100, 50, 150, 90), 0.5),
     ]
-    with pytest.raises(InputError, match="--names"):
+    with pytest.raises(InputError, match="names="):
         detval.load_detections(PICKLES / name, truth)
 
 
@@ -82,7 +82,7 @@ def test_a_pickle_that_names_a_function_runs_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        (by_image()[:2], "--image-set"),
+        (by_image()[:2], "image_set"),
         ([cells[:2] for cells in by_image()], "2 classes and the ground truth has 3"),
         ([[np.zeros((2, 4))] * 3] * 3, r"shape \(2, 4\)"),
         ([[np.array([None])] * 3] * 3, "array of object"),

@@ -82,7 +82,7 @@ def test_other_numbering_is_never_joined_in_silence(shared, name):
         said = detval.evaluate(folder / "gts" / name, folder / "dets" / "rel_xywh", "coco").warnings[0]
     except detval.InputError as error:
         said = str(error)
-    assert "--names" in said
+    assert "names=" in said
 
 
 @pytest.mark.parametrize("source", [".", "data.yaml", "valid", "valid/labels"])

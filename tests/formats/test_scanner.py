@@ -7,7 +7,7 @@ import random
 import numpy as np
 import pytest
 
-from detval.formats.coco import reader as coco
+from detval.formats.coco import records as coco
 from detval.formats.coco.scanner import document as scanner
 from detval.io.files import File
 from detval.runtime import jit

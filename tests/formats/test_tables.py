@@ -75,7 +75,8 @@ SHIP = {"image_id": "a", "category_id": "ship", "bbox": [30, 45, 40, 10], "score
 def test_an_angle_in_a_field_of_its_own(tmp_path, found, degrees, ap):
     truth = f"image,class,cx,cy,w,h,theta\na,ship,50,50,40,10,{math.radians(degrees)}\nb,,,,,,\n"
     source = found if isinstance(found, str) else write(tmp_path, {"dt.json": found}) / "dt.json"
-    result = score(tmp_path, truth, source, iou_type="obb")
+    options = {} if "rotation" in str(found) else {"angle_format": "radians-cw"}
+    result = score(tmp_path, truth, source, iou_type="obb", **options)
     assert (result.metrics["AP"], result.warnings) == (pytest.approx(ap), [])
 
 

@@ -6,7 +6,7 @@ from PIL import Image
 
 import detval
 from detval import InputError
-from detval.formats.names import read_names
+from detval.formats.shared.names import read_names
 from tests.builders import files as scene
 from tests.builders.files import (
     CLASSES,
@@ -52,7 +52,7 @@ def test_a_damaged_first_line_is_not_a_title(tmp_path, bad):
 
 
 def test_boxes_that_may_be_corners_or_sizes(tmp_path):
-    with pytest.raises(InputError, match="--box-format"):
+    with pytest.raises(InputError, match='box_format="xywh"'):
         detval.load_ground_truth(write(tmp_path, GROUND_TRUTHS["text"]))
 
 
@@ -62,7 +62,7 @@ def test_boxes_that_may_be_corners_or_sizes(tmp_path):
         ("cat 0.9 0.1 0.2 0.1 0.2\ncat 0.8 0.9 0.9 0.1 0.1", None),
         ("cat 0.9 0.05 0.1 0.15 0.3\ncat 0.8 0.85 0.85 0.95 0.95", "xyxy"),
         ("cat 0.05 0.1 0.15 0.3 0.9\ncat 0.85 0.85 0.95 0.95 0.8", "xyxy"),
-        ("cat 0.1 0.2 0.1 0.2 0.9\ncat 0.9 0.9 0.1 0.1 0.8", "xyxy"),  # YOLO's rows, and the format is the labels'.
+        ("cat 0.1 0.2 0.1 0.2 0.9\ncat 0.9 0.9 0.1 0.1 0.8", None),
     ],
 )
 def test_normalised_detections_with_the_score_at_either_end(tmp_path, text, box_format):
@@ -167,9 +167,10 @@ def test_data_yaml_without_names(tmp_path):
 def test_several_splits(tmp_path):
     files = yolo(folder="valid/labels/") | {"train/labels/t.txt": "0 0.5 0.5 1 1", "classes.txt": "\n".join(CLASSES)}
     archive = scene.zipped(tmp_path / "export.zip", files)
-    with pytest.raises(InputError, match="splits 'train', 'valid'"):
+    with pytest.raises(InputError, match=r'split: train; valid\. Choose with split="train" or split="valid"'):
         detval.load_ground_truth(archive)
     assert len(detval.load_ground_truth(archive / "valid")) == len(OBJECTS)
+    assert len(detval.load_ground_truth(archive, split="val")) == len(OBJECTS)
     with pytest.raises(InputError, match="no such file or folder"):
         detval.load_ground_truth(archive / "val")
 
@@ -257,7 +258,7 @@ def test_names_files(tmp_path, name, text, expected):
 @pytest.mark.parametrize("drawn", GROUND_TRUTHS)
 def test_image_set(tmp_path, drawn):
     truth = write(tmp_path / "gt", GROUND_TRUTHS[drawn])
-    options = {"image_set": iter(["café"]), "box_format": "xyxy"}
+    options = {"image_set": iter(["café"]), **scene.options_for(drawn)}
     result = detval.evaluate(truth, scene.NAMED_RESULTS[2:], "voc12", **options)
     assert (result.per_class["cat"]["AP"], result.metrics["mAP"]) == (0, 0.5)
 

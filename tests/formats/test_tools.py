@@ -75,7 +75,9 @@ def test_cvat_tracks(tmp_path):
 
 def test_cvat_project_with_several_subsets(tmp_path):
     text = '<annotations><image name="a" subset="Train"/><image name="b" subset="Test"/></annotations>'
-    assert "'Test', 'Train'" in detval.load_ground_truth(write(tmp_path, {"a.xml": text})).warnings[0]
+    with pytest.raises(InputError, match='split="Test" or split="Train"'):
+        detval.load_ground_truth(write(tmp_path, {"a.xml": text}))
+    assert detval.load_ground_truth(tmp_path, split="test").images.ids == ["b"]
 
 
 def test_labelme_groups_polygons_into_one_object(tmp_path):
@@ -131,12 +133,14 @@ def test_a_devkit_tree_is_never_scored_whole(tmp_path):
     files = {f"VOC/Annotations/{name}": text for name, text in GROUND_TRUTHS["voc"].items()}
     sets = {"train": "a 1", "test": "café\nempty", "cat_test": "café  1\nempty -1"}
     write(tmp_path, files | {f"VOC/ImageSets/Main/{name}.txt": text for name, text in sets.items()})
-    with pytest.raises(InputError, match="image sets 'test', 'train'"):
+    with pytest.raises(InputError, match='split="test" or split="train"'):
         detval.load_ground_truth(tmp_path)
     per_class = tmp_path / "VOC/ImageSets/Main/cat_test.txt"
     assert detval.load_ground_truth(tmp_path, image_set=per_class).images.ids == ["café", "empty"]
     write(tmp_path, {"results/comp4_det_test_cat.txt": "café 0.5 20 5 50 45"})
-    assert detval.evaluate(tmp_path / "VOC", tmp_path / "results").per_class["cat"]["AP"] == 1
+    with pytest.raises(InputError, match="2 readings of its split"):  # The results' names have no say.
+        detval.evaluate(tmp_path / "VOC", tmp_path / "results")
+    assert detval.evaluate(tmp_path / "VOC", tmp_path / "results", split="test").per_class["cat"]["AP"] == 1
 
 
 def test_roboflow_coco_repeats_a_name_for_its_dummy_category():

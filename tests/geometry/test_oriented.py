@@ -134,7 +134,7 @@ def test_upright_boxes_and_four_point_polygons_are_oriented_boxes():
     diamond = {"segmentation": [[2, 0, 4, 2, 2, 4, 0, 2]]}
     closed = {"segmentation": [[2, 0, 4, 2, 2, 4, 0, 2, 2, 0]]}
     assert overlaps([diamond, closed], [{"bbox": [0, 0, 4, 4]}] * 2).tolist() == [0.5, 0.5]
-    with pytest.raises(detval.InputError, match="--iou-type polygon"):
+    with pytest.raises(detval.InputError, match='iou_type="polygon"'):
         overlaps([{"segmentation": [[0, 0, 4, 0, 4, 4]]}], [diamond])
 
 

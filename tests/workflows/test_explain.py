@@ -111,7 +111,7 @@ def test_the_best_reading_undoes_the_mistake(mistake, run, tmp_path):
     assert written["refusal"] or written["ap"] < right / 2
     assert best["ap"] == pytest.approx(right, abs=1e-3)
     assert json.loads(run("eval", *paths, *best["flags"].split(), "--json", "-").stdout)["metrics"]["AP"] == best["ap"]
-    assert best["flags"] in run("explain", *paths).stdout.splitlines()[-1]
+    assert best["flags"] in run("explain", *paths).stdout.splitlines()[-4]
 
 
 def test_cocos_indexes_against_its_ids():

@@ -2,28 +2,37 @@
 
 import numpy as np
 
+from detval.data.boxes import split_box_format
+from detval.data.catalog import Classes
 from detval.data.dataset import Detections, GroundTruth
-from detval.data.join.classes import ClassJoin, ClassOptions
+from detval.data.join.classes import ClassJoin
 from detval.data.join.images import join_images
 from detval.data.join.lookup import images_by_id
 from detval.data.records import Records
 from detval.data.shapes import Shapes
 from detval.data.validation import first, valid_scores, valid_shapes
 from detval.errors import InputError, plural, quote
-from detval.options import split_box_format
+from detval.io.values import LARGEST_FRACTION
 from detval.runtime.arrays import Floats, Indices
+from detval.runtime.interface import advice
 
-SIZES_ADVICE = "give the images' folder with --images, or their sizes with --image-sizes"
 MASKS_WITH_BOXES = (
     "The mask results also carry a bbox. Their size ranges come from the masks, as detectron2 and mmdetection "
     "report them; pycocotools would use the boxes, and give other APs, APm and APl."
 )
 
 
-def join_detections(records: Records, truth: GroundTruth, image_join: str | None, options: ClassOptions) -> Detections:
+def sizes_advice() -> str:
+    return advice("give the images' folder with {images}", "give their sizes with {image_sizes}")
+
+
+def join_detections(
+    records: Records, truth: GroundTruth, names: Classes | None = None, option: str = "names"
+) -> Detections:
+    """Under the options of `records.choices`. `names` are those of the `option` that names class numbers."""
     score, shapes = valid_scores(records), valid_shapes(records)
-    image = join_images(records, truth, image_join)
-    classes = ClassJoin(records, truth, options)
+    image = join_images(records, truth)
+    classes = ClassJoin(records, truth, names, option)
     label, warnings = classes.label, [*records.warnings, *classes.warnings]
     if len(image) and image.min() < 0:
         unknown = image < 0
@@ -44,6 +53,7 @@ def join_detections(records: Records, truth: GroundTruth, image_join: str | None
         records.origin,
         guessed_classes=classes.guessed,
         warnings=tuple(warnings),
+        choices=records.choices,
     )
 
 
@@ -52,12 +62,12 @@ def _rescaled(shapes: Shapes, records: Records, truth: GroundTruth, image: Indic
     sizes = np.where(np.isnan(truth.images.sizes[image]), _own_sizes(records), truth.images.sizes[image])
     if (row := first(np.isnan(sizes[:, 0]))) is None:
         return shapes.scaled(1 / sizes if truth.normalised else sizes)
-    if truth.normalised and shapes.boxes is not None and np.abs(shapes.boxes).max() <= 1.5:
+    if truth.normalised and shapes.boxes is not None and np.abs(shapes.boxes).max() <= LARGEST_FRACTION:
         return shapes  # Fractions too, in a format that usually holds pixels.
     sides = ["pixels", "fractions of the image"][:: 1 if truth.normalised else -1]
     raise InputError(
         f"{records.origin.at(row)}: the detections are in {sides[0]} and the ground truth in {sides[1]}, but the size "
-        f"of the image {quote(truth.images.ids[image[row]])} is unknown; {SIZES_ADVICE}"
+        f"of the image {quote(truth.images.ids[image[row]])} is unknown{sizes_advice()}"
     )
 
 

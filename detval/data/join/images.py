@@ -1,104 +1,145 @@
 """Joins the images that detections name to those of the ground truth."""
 
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from detval.data.catalog import Images
 from detval.data.dataset import GroundTruth
-from detval.data.join.lookup import AMBIGUOUS, MISSING, first_that_fits, images_by_id, images_by_name
+from detval.data.join.lookup import (
+    AMBIGUOUS,
+    MISSING,
+    are_plain_ids,
+    count_found,
+    has_other_numbers,
+    images_by_id,
+    images_by_name,
+    look_up_images,
+    without_suffix,
+)
 from detval.data.records import Records
 from detval.data.validation import valid_keys
 from detval.errors import InputError, listing, quote
 from detval.io.keys import Key, Keys, as_number
+from detval.io.readings import Basis, Reading
 from detval.runtime.arrays import Indices
+from detval.runtime.interface import advice
 
 
-def join_images(records: Records, truth: GroundTruth, join: str | None) -> Indices:
+class _Join(NamedTuple):
+    column: Keys
+    references: list[Key]  # For each of the column's distinct values: the id or name that it stands for.
+    found: list[int]  # Its position among the ground truth's images, or MISSING or AMBIGUOUS.
+    is_by_stated_name: bool = False  # The source has ids too.
+
+    @property
+    def fits(self) -> bool:
+        return min(self.found, default=0) >= 0
+
+    @property
+    def rows(self) -> Indices:
+        return self.column.translated(self.found)
+
+
+def join_images(records: Records, truth: GroundTruth) -> Indices:
     """Each detection's image, or -1 where the protocol drops detections on images that it does not know."""
-    keys, references, by_file_name = _references(records, truth, join)
-    found = _read(references, records, truth, join, by_file_name)
-    is_dropped = truth.protocol == "openimages" and min(found, default=0) == MISSING and max(found) >= 0
-    if min(found, default=0) < 0 and not is_dropped:
-        code = found.index(min(found))
-        raise _unknown_image(records, keys.first_row(code), references[code], found, truth, by_file_name)
+    choices = records.choices
+    join = choices.settle("images", _readings(records, truth), _are_same)
+    found = join.found
+    is_dropped = choices.options.get("drops_unknown_images") and min(found, default=0) == MISSING and max(found) >= 0
+    if not join.fits and not is_dropped:
+        raise _unknown_image(records, join, truth)
     if len(set(found)) < len(found):
-        _refuse_collisions(records, references, found, truth.images)
-    return keys.translated(found)
+        _refuse_collisions(records, join, truth.images)
+    return join.rows
 
 
-def _references(records: Records, truth: GroundTruth, join: str | None) -> tuple[Keys, list[Key], bool]:
-    """The column that says which image a row is in, its values, and whether they are known to be file names.
+def _by_id(join: _Join, basis: Basis = Basis.FITS, detail: str = "") -> Reading[_Join]:
+    return Reading("by id", join, {"join_images": "id"}, basis, detail)
 
-    Two files may number the same images differently, so file names are preferred where both sides have them.
-    """
+
+def _by_name(join: _Join, basis: Basis = Basis.FITS, detail: str = "") -> Reading[_Join]:
+    return Reading("by name", join, {"join_images": "name"}, basis, detail)
+
+
+def _are_same(first: _Join, second: _Join) -> bool:
+    return len(first.found) > 0 and len(second.found) > 0 and np.array_equal(first.rows, second.rows)
+
+
+def _readings(records: Records, truth: GroundTruth) -> list[Reading[_Join]]:
+    images, wanted = truth.images, records.choices.options.get("join_images")
     ids = valid_keys(records.image, records.origin, records.image_field)
-    has_names = truth.image_naming == "name" or any(truth.images.file_names)
-    if join == "id" or not has_names or records.image_naming != "id":
-        return records.image, ids, False
+    by_id = _Join(records.image, ids, images_by_id(ids, images))
+    if wanted == "id" or not ids:
+        return [_by_name(by_id) if wanted == "name" else _by_id(by_id)]
+    if (stated := _stated_names(records, by_id, truth)) is not None:
+        return [_by_name(stated)]
+    if truth.image_naming == "name":  # Its ids are names, and its files' own word for them is often stale.
+        return [_by_name(by_id if by_id.fits else by_id._replace(found=look_up_images(ids, images)))]
+    if wanted is None and by_id.fits and records.image_naming == "id" and are_plain_ids(ids, by_id.found, images):
+        # Looking up every name would slow down clean files, so that reading is only kept, to be tried if need be.
+        other = [_by_name(by_id._replace(found=[]))] if has_other_numbers(images) else []
+        return [_by_id(by_id, Basis.DEFAULT), *other]
+    by_name = by_id._replace(found=images_by_name(ids, images))
+    if wanted == "name" or (max(by_name.found) >= 0 and all(without_suffix(str(key)) != str(key) for key in ids)):
+        return [_by_name(by_name)]
+    if by_id.fits and (conflicts := [code for code, own in enumerate(by_name.found) if 0 <= own != by_id.found[code]]):
+        code = conflicts[0]
+        details = [f"{quote(ids[code])} is {quote(images.file_names[own.found[code]])}" for own in (by_id, by_name)]
+        return [_by_id(by_id, detail=details[0]), _by_name(by_name, detail=details[1])]
+    is_named = count_found(by_name.found) >= count_found(by_id.found) and any(images.file_names)
+    return [_by_name(by_name) if is_named else _by_id(by_id)]
+
+
+def _stated_names(records: Records, by_id: _Join, truth: GroundTruth) -> _Join | None:
+    """Two files may number the same images differently, so file names decide where both sides have them."""
+    if records.image_naming != "id" or not (truth.image_naming == "name" or any(truth.images.file_names)):
+        return None
+
+    def join(column: Keys, names: list[Key]) -> _Join:
+        find = images_by_name if truth.image_naming == "id" else look_up_images
+        return _Join(column, names, find(names, truth.images), is_by_stated_name=True)
+
     if records.images is not None:
-        names = _file_names(ids, records.images)
+        names = _file_names(by_id.references, records.images)
         # Where ids and names both agree, the ids also tell apart images that share a name.
-        if None not in names and (truth.image_naming == "name" or names != _file_names(ids, truth.images)):
-            return records.image, names, True
+        if None not in names and (truth.image_naming == "name" or names != _file_names(by_id.references, truth.images)):
+            return join(records.image, names)
     if records.file_name is not None and all(isinstance(name, str) for name in records.file_name.values):
-        names = records.file_name.values
-        found = _read(names, records, truth, join, by_file_name=True)
-        if min(found, default=0) >= 0 or _contradicts_ids(records.file_name.translated(found), records, ids, truth):
-            return records.file_name, names, True
-    return records.image, ids, False
+        by_name = join(records.file_name, records.file_name.values)
+        rows = by_name.rows
+        # If some row's file is an image with another id, the ids are not to be trusted.
+        if by_name.fits or ((rows >= 0) & (rows != by_id.rows)).any():
+            return by_name
+    return None
 
 
 def _file_names(ids: list[Key], images: Images) -> list[Any]:
     return [images.file_names[row] if row >= 0 else None for row in images_by_id(ids, images)]
 
 
-def _contradicts_ids(by_name: Indices, records: Records, ids: list[Key], truth: GroundTruth) -> bool:
-    """Whether some row's file name is that of an image with another id. Then the ids are not to be trusted."""
-    return bool(((by_name >= 0) & (by_name != records.image.translated(images_by_id(ids, truth.images)))).any())
-
-
-def _read(
-    references: list[Key], records: Records, truth: GroundTruth, join: str | None, by_file_name: bool
-) -> list[int]:
-    images = truth.images
-    if truth.image_naming == "id" and (by_file_name or join == "name"):
-        return images_by_name(references, images)
-    by_id = images_by_id(references, images)
-    fits = min(by_id, default=0) >= 0
-    if join == "id" or (fits and (truth.image_naming == "name" or records.image_naming == "id")):
-        return by_id
-    by_name = images_by_name(references, images)
-    conflicts = (code for code, position in enumerate(by_name) if 0 <= position != by_id[code])
-    if fits and (code := next(conflicts, None)) is not None:
-        raise InputError(
-            f"{records.origin.source}: the image {quote(references[code])} has two readings: the one with that id "
-            f"({quote(images.file_names[by_id[code]])}), and the file {quote(images.file_names[by_name[code]])}. "
-            "Choose with --join-images id or --join-images name"
-        )
-    return first_that_fits(by_id, by_name)
-
-
-def _unknown_image(
-    records: Records, row: int, reference: Key, found: list[int], truth: GroundTruth, by_file_name: bool
-) -> InputError:
-    images = truth.images
+def _unknown_image(records: Records, join: _Join, truth: GroundTruth) -> InputError:
+    images, found = truth.images, join.found
+    code = found.index(min(found))
+    row, reference = join.column.first_row(code), join.references[code]
     known = f"ids {listing(images.ids, 4)}"
     if truth.image_naming == "id" and any(images.file_names):
         known += f"; files {listing(images.file_names, 3)}"
     if AMBIGUOUS in found:
         return records.origin.fault(row, "image", f"{quote(reference)}, which fits several images", f"one of: {known}")
-    advice = ""
-    if by_file_name:
-        advice = ". If only the file names differ, use --join-images id"
+    remedy = ""
+    if join.is_by_stated_name:
+        remedy = advice("if only the file names differ, use {join_images=id}")
     elif truth.image_naming == "name":
-        advice = ". An --image-set must list it. Without one, give it an empty label file if it has no objects"
+        remedy = advice("if it has no objects, give it an empty label file", "list it in {image_set}")
     missing = f"{quote(reference)} ({found.count(MISSING):,} of the {len(found):,} images named are unknown)"
-    return records.origin.fault(row, records.image_field, missing, f"an image of the ground truth: {known}{advice}")
+    return records.origin.fault(row, records.image_field, missing, f"an image of the ground truth: {known}{remedy}")
 
 
-def _refuse_collisions(records: Records, references: list[Key], found: list[int], images: Images) -> None:
+def _refuse_collisions(records: Records, join: _Join, images: Images) -> None:
     """Two names for one image more likely mean that the ground truth lacks one of two images."""
     spelled: dict[int, Key] = {}
-    for reference, position in zip(references, found, strict=True):
+    for reference, position in zip(join.references, join.found, strict=True):
         other = spelled.setdefault(position, reference)
         same_number = as_number(other) is not None and as_number(other) == as_number(reference)
         if position >= 0 and other != reference and not same_number:

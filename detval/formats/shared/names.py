@@ -1,0 +1,159 @@
+"""Files that name class numbers, and files that list images."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Mapping, Set
+from typing import Any
+
+from detval.data.catalog import Classes
+from detval.errors import InputError, quote
+from detval.formats.base import Request
+from detval.formats.shared.layout import folders_above, is_names_file
+from detval.io.documents import expecting, load_json, load_yaml
+from detval.io.files import File, Source, open_file
+from detval.io.keys import Key, as_key, as_number
+from detval.io.readings import Reading
+from detval.io.tables import read_table
+from detval.runtime.declared import is_path
+from detval.runtime.interface import option_name
+
+_COLUMNS = (("id", "index", "classid", "categoryid", "labelid"), ("name", "classname", "label", "class", "category"))
+_NUMBERED = re.compile(r"(\d{1,18})(?:\s*[:,;\t]\s*|\s+)(\S.*)")
+
+
+def read_names(names: Any) -> Classes | None:
+    """From a names file, a list of names, or a mapping of numbers to names."""
+    if names is None:
+        return None
+    return _from_file(open_file(names)) if is_path(names) else _from_value(names, "names")
+
+
+def _from_file(file: File) -> Classes:
+    if file.suffix in (".yaml", ".yml", ".json"):
+        document = load_json(file) if file.suffix == ".json" else load_yaml(file)
+        if isinstance(document, Mapping):
+            document = document.get("names", document.get("categories", document))
+        return _from_value(document, file.name)
+    if file.suffix in (".csv", ".tsv") and not _NUMBERED.match(file.text()):
+        return _from_value(_in_columns(file), file.name)
+    lines = [line for line in map(str.strip, file.text().splitlines()) if line and not line.startswith("# ")]
+    numbered = _numbered(lines) or (len(lines) > 2 and _numbered(lines[1:]))  # The first may be a header.
+    return _from_value(numbered or lines, file.name)
+
+
+def _in_columns(file: File) -> dict[Any, str]:
+    table = read_table(
+        file, lambda names: all(set(names) & set(known) for known in _COLUMNS), "the columns id and name"
+    )
+    numbers, names = (
+        table.texts(table.require(role, known)) for role, known in zip(("ids", "names"), _COLUMNS, strict=True)
+    )
+    return dict(zip(map(as_number, numbers), names, strict=True))
+
+
+def _numbered(lines: list[str]) -> dict[int, str] | None:
+    """Lines such as '0 person' or '1,cat'. Names such as '1 euro' and '2 euro' repeat what follows the number."""
+    names = {int(match[1]): match[2].strip('"') for line in lines if (match := _NUMBERED.fullmatch(line))}
+    has_numbers = len(names) == len(lines) > 0 and min(names) in (0, 1)
+    return names if has_numbers and 2 * len(set(names.values())) > len(names) else None
+
+
+def _from_value(value: Any, source: str) -> Classes:
+    with expecting(source, "a list of class names, or a mapping of numbers to names"):
+        pairs = list(value.items() if isinstance(value, Mapping) else enumerate(value))
+        pairs = [(name["id"], name["name"]) if isinstance(name, Mapping) else (key, name) for key, name in pairs]
+        if not pairs or isinstance(value, str | bytes | Set) or any(as_key(name) in (None, "") for _, name in pairs):
+            raise ValueError(f"found {quote(value)}")
+        pairs = sorted((int(key), str(name).strip()) for key, name in pairs)
+    return Classes([key for key, _ in pairs], [name for _, name in pairs])
+
+
+def name_numbers(request: Request, looks_beside: bool = True) -> Classes | None:
+    """The names of a source's class numbers: the user's, or else those of a list in or just above its folder.
+
+    For detections, the user's are left to the join. A data.yaml that is the source names its classes itself.
+    """
+    choices, source = request.choices, request.source
+    if not source.is_folder and _is_data_yaml(source.files[0]):
+        own = _from_file(source.files[0])
+        choices.applied.update(["names"] if _are_same(own, read_names(choices.options.get("names"))) else [])
+        return own
+    beside = _lists_beside(source, looks_above=not request.is_detections) if looks_beside else []
+    if (option := request.either("names")) is None:
+        lists = [Reading(f"from {file.name}", _from_file(file)) for file in beside]
+        remedy = f"give the right one with {{{request.own('names')}}}"
+        return choices.settle("names", lists, _are_same, remedy) if lists else None
+    given = choices.option(option)
+    names = read_names(given)
+    for_both = {"names": given, "detection_names": given} if is_path(given) else {"detection_names": None}
+    readings: list[Reading[Any]] = [Reading(f"from {given}" if is_path(given) else "as given", names, for_both)]
+    if (
+        beside and choices.options.get("detection_names") is None
+    ):  # The user may have meant them for the other side alone.
+        meant = (
+            {"detection_names": beside[0].name}
+            if request.is_detections
+            else {"names": beside[0].name, "detection_names": given}
+        )
+        with contextlib.suppress(InputError):
+            readings.append(Reading(f"from {beside[0].name}", _from_file(beside[0]), meant))
+    choices.prefer("names", readings[0], readings[1:], _are_same)
+    return None if request.is_detections else names
+
+
+def _are_same(first: Classes | None, second: Classes | None) -> bool:
+    return first is not None and second is not None and (first.ids, first.names) == (second.ids, second.names)
+
+
+def _lists_beside(source: Source, looks_above: bool) -> list[File]:
+    """In the source's folder, or else in the nearest above that has any."""
+    levels = (
+        [file for file in files if is_names_file(file) or _is_data_yaml(file)] for files in _levels(source, looks_above)
+    )
+    return next(filter(None, levels), [])
+
+
+def description_of(source: Source) -> File | None:
+    """The data.yaml in or above a folder of labels."""
+    return next((file for files in _levels(source, True) for file in files if _is_data_yaml(file)), None)
+
+
+def _levels(source: Source, looks_above: bool) -> Iterator[list[File]]:
+    yield source.files
+    if looks_above and os.path.isdir(source.name):
+        yield from ([File(entry.path) for entry in _entries(folder)] for folder in folders_above(source))
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    if not os.access(folder, os.R_OK):
+        return []
+    return [entry for entry in os.scandir(folder) if entry.is_file() and not entry.name.startswith(".")]
+
+
+def _is_data_yaml(file: File) -> bool:
+    return (
+        file.suffix in (".yaml", ".yml")
+        and re.search(rb"^\W{0,3}names\s*:", file.head(1 << 20), re.MULTILINE) is not None
+    )
+
+
+def read_image_set(image_set: Any) -> list[Key]:
+    """From a list, or a file with an image on each line. The devkit's per-class files add a flag, which is ignored."""
+    if is_path(image_set):
+        return image_set_in(open_file(image_set))
+    with expecting(option_name("image_set"), "a file, or a list of image names or ids"):
+        keys = [as_key(os.fspath(value) if is_path(value) else value) for value in image_set]
+        if not keys or None in keys:
+            raise ValueError(f"found {quote(image_set)}")
+    return [key for key in dict.fromkeys(keys) if key is not None]
+
+
+def image_set_in(file: File) -> list[Key]:
+    lines = [line for line in (line.strip(' \t",;') for line in file.text().splitlines()) if line]
+    lines = [line for line in lines if line != "#" and not line.startswith("# ")]
+    if all(len(line.split()) > 1 and as_number(line.split()[-1]) in (-1, 0, 1) for line in lines):
+        lines = [line.rsplit(maxsplit=1)[0] for line in lines]
+    if not lines:
+        raise InputError(f"{file.name}: found no image, expected one name or id on each line")
+    return list(dict.fromkeys(lines))

@@ -1,0 +1,49 @@
+"""What each IoU type needs. This table imports nothing, so that any layer may read it."""
+
+from typing import NamedTuple
+
+
+class IouType(NamedTuple):
+    builder: str  # The module and function in this package that give its `Geometry`.
+    submitted: str  # What a COCO record must hold for it, in words.
+    forms: tuple[str, ...] = ()  # The fields of `Shapes` that it scores in place of the boxes, the preferred first.
+    measure: str = "IoU"
+    needs_form: bool = False  # A box cannot stand in for a missing form, and fractions must become pixels.
+
+    @property
+    def is_box(self) -> bool:
+        return not self.forms
+
+    @property
+    def is_turned(self) -> bool:
+        """Whether a box's angle counts."""
+        return "quads" in self.forms
+
+    @property
+    def is_raster(self) -> bool:
+        """Whether shapes are drawn as pixels, which takes their images' sizes."""
+        return self.forms == ("masks",)
+
+    @property
+    def has_keypoints(self) -> bool:
+        return "keypoints" in self.forms
+
+
+IOU_TYPES = {
+    "bbox": IouType("boxes:box_geometry", "`bbox`: x, y, width and height"),
+    "segm": IouType(
+        "masks:mask_geometry",
+        "`segmentation`: COCO run lengths of the image's size, or polygons",
+        ("masks",),
+        needs_form=True,
+    ),
+    "keypoints": IouType(
+        "keypoints:keypoint_geometry",
+        "`keypoints`: x, y and a third number for each point",
+        ("keypoints",),
+        measure="OKS",
+        needs_form=True,
+    ),
+    "obb": IouType("oriented:oriented_geometry", "`obb`: x and y of four corners", ("quads", "masks")),
+    "polygon": IouType("polygons:polygon_geometry", "`segmentation`: polygons", ("masks", "quads")),
+}

@@ -6,10 +6,10 @@ import platform
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks import calls, coverage, race, readers, timing, training
+from benchmarks import calls, coverage, facades, race, readers, timing, training
 from benchmarks.workloads import WORKLOADS
 
-SECTIONS = ("race", "first-run", "readers", "calls", "streaming", "classification", "coverage")
+SECTIONS = ("race", "first-run", "readers", "calls", "streaming", "facades", "classification", "coverage")
 PACKAGES = (
     "detval",
     "numba",
@@ -17,6 +17,8 @@ PACKAGES = (
     "scipy",
     "pycocotools",
     "ultrafast-pycocotools",
+    "faster-coco-eval",
+    "torchmetrics",
     "hotcoco",
     "vernier",
     "scikit-learn",
@@ -59,7 +61,12 @@ def main():
         elif section == "coverage":
             print_table("Coverage", coverage.HEADINGS, coverage.coverage(seed, scale))
         else:
-            rows = {"readers": readers.readers, "calls": calls.calls, "streaming": training.streaming}[section]
+            rows = {
+                "readers": readers.readers,
+                "calls": calls.calls,
+                "streaming": training.streaming,
+                "facades": facades.facades,
+            }[section]
             for name in arguments.workloads or ("small", "coco-bbox"):
                 print_table(f"{section.capitalize()}: {name}", timing.HEADINGS, rows(name, seed, scale))
     return None

@@ -16,18 +16,18 @@ from benchmarks.workloads import workload_folder
 BATCH = 16
 
 
-def _batches(items, size=BATCH):
+def batches_of(items, size=BATCH):
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def _by_image(records, ids):
+def by_image(records, ids):
     groups = {key: [] for key in ids}
     for record in records:
         groups[record["image_id"]].append(record)
     return groups
 
 
-def _as_sample(key, records, fields):
+def as_sample(key, records, fields):
     boxes = np.array([record["bbox"] for record in records], np.float32).reshape(-1, 4)
     sample = {"image_id": key, "boxes": np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])}
     sample["labels"] = np.array([record["category_id"] for record in records], np.int64)
@@ -39,11 +39,11 @@ def streaming(workload, seed, scale):
     folder = workload_folder(workload, seed, scale)
     document, results = (json.loads((folder / name).read_text()) for name in ("gt.json", "dt.json"))
     ids, rows = [image["id"] for image in document["images"]], np.load(folder / "dt.npy")
-    drawn, found = _by_image(document["annotations"], ids), _by_image(results, ids)
-    predictions = _batches([_as_sample(key, found[key], {"scores": "score"}) for key in ids])
-    targets = _batches([_as_sample(key, drawn[key], {"area": "area", "iscrowd": "iscrowd"}) for key in ids])
+    drawn, found = by_image(document["annotations"], ids), by_image(results, ids)
+    predictions = batches_of([as_sample(key, found[key], {"scores": "score"}) for key in ids])
+    targets = batches_of([as_sample(key, drawn[key], {"area": "area", "iscrowd": "iscrowd"}) for key in ids])
     arrays = np.split(rows, np.searchsorted(rows[:, 0], ids[BATCH::BATCH]))
-    objects = [[record for key in batch for record in drawn[key]] for batch in _batches(ids)]
+    objects = [[record for key in batch for record in drawn[key]] for batch in batches_of(ids)]
 
     def with_detval(truth):
         evaluator = detval.Evaluator(truth)
@@ -55,7 +55,7 @@ def streaming(workload, seed, scale):
         import hotcoco
 
         stream = hotcoco.StreamingEval(document["categories"])
-        for batch in zip(_batches(document["images"]), objects, arrays, strict=True):
+        for batch in zip(batches_of(document["images"]), objects, arrays, strict=True):
             stream.update(*batch)
         evaluator = stream.finalize()
         evaluator.accumulate()
@@ -75,7 +75,9 @@ def streaming(workload, seed, scale):
     yield row("Evaluator, targets with each batch", partial(with_detval, None), *peer)
     yield row("Evaluator, ground truth loaded once", partial(with_detval, detval.load_ground_truth(document)), *peer)
     for size in (1, BATCH):
-        loops = [partial(_torchvision_loop, *api, str(folder / "gt.json"), _batches(ids, size), found) for api in _APIS]
+        loops = [
+            partial(_torchvision_loop, *api, str(folder / "gt.json"), batches_of(ids, size), found) for api in _APIS
+        ]
         yield row(f"torchvision's loop, batches of {size}", loops[0], "pycocotools", loops[1])
 
 

@@ -10,11 +10,11 @@ from detval.version import __version__
 if TYPE_CHECKING:
     from detval.api import evaluate, load_detections, load_ground_truth
     from detval.classification import average_precision, evaluate_classification
-    from detval.coco.patch import patch_pycocotools
     from detval.conversion import convert
     from detval.data.dataset import Detections, GroundTruth
     from detval.display.terminal import progress
     from detval.engine.protocol import Protocol
+    from detval.patching.patch import patch, patch_pycocotools
     from detval.prediction import predict
     from detval.reporting import write_report
     from detval.result import Result
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "api": ("evaluate", "load_detections", "load_ground_truth"),
     "classification": ("average_precision", "evaluate_classification"),
-    "coco.patch": ("patch_pycocotools",),
+    "patching.patch": ("patch", "patch_pycocotools"),
     "workflows.compare": ("compare",),
     "conversion": ("convert",),
     "data.dataset": ("Detections", "GroundTruth"),
@@ -60,6 +60,7 @@ __all__ = [
     "load_detections",
     "load_ground_truth",
     "load_result",
+    "patch",
     "patch_pycocotools",
     "predict",
     "progress",

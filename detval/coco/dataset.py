@@ -4,15 +4,15 @@ import copy
 import json
 import os
 import time
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pycocotools.coco import COCO as Reference  # noqa: N811
 
 from detval.coco.edits import AsLoaded
 from detval.coco.pending import Pending, quietly
+from detval.coco.reference import COCO as Reference  # noqa: N811
 from detval.errors import InputError, listing
 from detval.formats.array import from_array
 from detval.runtime.threads import thread_count
@@ -53,6 +53,17 @@ def pending_of(coco: Any) -> Pending | None:
     """The columns of any COCO object, as long as no annotation has been handed out or assigned."""
     state = vars(coco)
     return state.get("_pending") if state.keys().isdisjoint(_WITH_ANNOTATIONS) else None
+
+
+def annotated_categories(coco: Any) -> list[Any]:
+    """The ids of those that have annotations."""
+    pending = pending_of(coco)
+    return list(set(pending.records.label.values) if pending and pending.records else coco.catToImgs)
+
+
+def alias(name: str) -> Any:
+    """A second name for an attribute."""
+    return property(attrgetter(name), lambda self, value: setattr(self, name, value))
 
 
 class COCO(Reference):
@@ -102,26 +113,35 @@ class COCO(Reference):
     def loadRes(self, resFile: Any) -> "COCO":
         """Also takes an empty list, and a path object. The results' dicts are changed only if they are read back."""
         print("Loading and preparing results...")
-        start, own = time.time(), pending_of(self)
-        dataset = own.header if own else self.dataset
-        header = {
-            "info": copy.deepcopy(dataset.get("info", {})),
-            "images": list(dataset["images"]),
-            "categories": list(dataset.get("categories", ())),
-        }
-        pending = _pending_results(resFile, header)
+        start = time.time()
+        pending = pending_results(self, resFile)
         if pending is None:  # Captions, which have no geometry.
             return Reference.loadRes(self, resFile)  # type: ignore[return-value]
-        named = pending.records.image.values if pending.records else set(map(_IMAGE_ID, pending.source))
-        if unknown := [key for key in named if key not in self.imgs]:
-            raise ResultsError(f"Results do not correspond to current coco set: unknown images {listing(unknown)}")
         results = COCO.__new__(COCO)
         results._pending = pending
         print(f"DONE (t={time.time() - start:0.2f}s)\ncreating index...\nindex created!")
         return results
 
 
-def _pending_results(source: Any, header: dict[str, Any]) -> Pending | None:
+def pending_results(truth: Any, source: Any) -> Pending | None:
+    """Results for any COCO object, from a file, a list or an N x 7 array. None for captions."""
+    own = pending_of(truth)
+    dataset = own.header if own else truth.dataset
+    header = {
+        "info": copy.deepcopy(dataset.get("info", {})),
+        "images": list(dataset["images"]),
+        "categories": list(dataset.get("categories", ())),
+    }
+    pending = _read_results(source, header)
+    if pending is None:
+        return None
+    named = pending.records.image.values if pending.records else set(map(_IMAGE_ID, pending.source))
+    if unknown := [key for key in named if key not in truth.imgs]:
+        raise ResultsError(f"Results do not correspond to current coco set: unknown images {listing(unknown)}")
+    return pending
+
+
+def _read_results(source: Any, header: dict[str, Any]) -> Pending | None:
     if isinstance(source, np.ndarray):
         records = from_array(source, "results", thread_count(None))
         return Pending(header, [], records if len(records) else None, is_results=True)

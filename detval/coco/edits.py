@@ -5,8 +5,7 @@ from itertools import repeat
 from operator import eq, itemgetter
 from typing import Any, NamedTuple
 
-from pycocotools.coco import COCO as Reference  # noqa: N811
-
+from detval.coco.reference import COCO as Reference  # noqa: N811
 from detval.runtime.memory import collector_paused
 
 Results = list[dict[str, Any]]

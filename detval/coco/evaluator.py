@@ -2,24 +2,19 @@
 
 import contextlib
 import copy
-import datetime
 import io
 import time
-import warnings
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from pycocotools.cocoeval import COCOeval as Reference
 
+from detval.coco.arrays import arrays_of, as_eval
 from detval.coco.cells import ZERO_ID, cells_of, outcomes_of
-from detval.coco.run import Run, annotations_of, has_usual_lookups, is_unchanged, protocol_of, run
-from detval.engine.accumulation import Accumulator
-from detval.engine.interpolation import at_levels
-from detval.engine.ranking import rank
-from detval.engine.scorecard import Arrays, full_arrays
-from detval.geometry.keypoints import NoScaleError
-from detval.runtime.threads import thread_count
+from detval.coco.params import copied, protocol_of
+from detval.coco.reference import COCOeval as Reference
+from detval.coco.run import Run, annotations_of, has_usual_lookups, is_unchanged, run
+from detval.engine.scorecard import Arrays
 
 _OF_INHERITED_CODE = ("ious", "_gts", "_dts")
 
@@ -40,16 +35,6 @@ class _EveryRecord:
         return records
 
 
-def _copied(params: Any) -> Any:
-    """As deep a copy as `deepcopy`'s, without its visit to each of thousands of numbers."""
-    flat = [
-        own
-        for own in (params.imgIds, params.catIds, params.maxDets, params.areaRngLbl, *params.areaRng)
-        if type(own) is list
-    ]
-    return copy.deepcopy(params, {id(own): own.copy() for own in flat})
-
-
 class COCOeval(Reference):
     """Takes pycocotools' arguments, and has all of its methods and attributes.
 
@@ -68,14 +53,10 @@ class COCOeval(Reference):
         coco_gt, coco_dt, params = self._evaluated
         if name == "evalImgs":
             return state.setdefault(name, cells_of(state["_run"], params))
-        twin: Any = COCOeval(iouType=params.iouType)
-        twin.cocoGt, twin.cocoDt, twin.params = coco_gt, coco_dt, params
-        twin._prepare()
+        twin = prepared(coco_gt, coco_dt, params)
         state["_gts"], state["_dts"] = state.get("_gts", twin._gts), state.get("_dts", twin._dts)
         if name == "ious":
-            compute = twin.computeOks if params.iouType == "keypoints" else twin.computeIoU
-            categories = params.catIds if params.useCats else [-1]
-            state[name] = {(image, label): compute(image, label) for image in params.imgIds for label in categories}
+            state[name] = ious_of(twin)
         return state[name]
 
     def _prepare(self) -> None:
@@ -116,14 +97,10 @@ class COCOeval(Reference):
         params.catIds = list(np.unique(params.catIds)) if params.useCats else params.catIds
         if (protocol := protocol_of(params)) is None:
             return super().evaluate()
-        try:
-            self._run = run(self.cocoGt, self.cocoDt, params, protocol)
-        except NoScaleError as error:
-            warnings.warn(f"{error}. It is scored as pycocotools scores it.", stacklevel=2)
-            return super().evaluate()
+        self._run = run(self.cocoGt, self.cocoDt, params, protocol)
         for name in ("evalImgs", *_OF_INHERITED_CODE):
             vars(self).pop(name, None)
-        self.eval, self._paramsEval = {}, _copied(params)
+        self.eval, self._paramsEval = {}, copied(params)
         self._evaluated = (self.cocoGt, self.cocoDt, self._paramsEval)
         print(f"Running per image evaluation...\nEvaluate annotation type *{params.iouType}*")
         print(f"DONE (t={time.time() - start:0.2f}s).")
@@ -135,8 +112,7 @@ class COCOeval(Reference):
         if arrays is None:
             return super().accumulate(p)
         params.catIds = params.catIds if params.useCats == 1 else [-1]
-        date = datetime.datetime.now().strftime("%Y-%m-%d %H:%M:%S")
-        self.eval = {"params": params, "counts": list(arrays.precision.shape), "date": date, **arrays._asdict()}
+        self.eval = as_eval(params, **arrays._asdict())
         print(f"Accumulating evaluation results...\nDONE (t={time.time() - start:0.2f}s).")
         return None
 
@@ -144,7 +120,6 @@ class COCOeval(Reference):
         """None unless `params` are those that were evaluated, but for their recall levels."""
         evaluated = self._paramsEval
         levels = np.ravel(params.recThrs).astype(float)
-        threads = thread_count(None)
         protocol = protocol_of(evaluated) if evaluated else None
         if protocol is None or not len(levels) or (np.diff(levels, prepend=0, append=1) < 0).any():
             return None
@@ -160,14 +135,7 @@ class COCOeval(Reference):
             if not isinstance(cells, list) or not is_whole or list(params.maxDets) != sorted(params.maxDets):
                 return None
             parts = [outcomes_of(cells, protocol, area_range, images) for area_range in range(ranges)]
-        arrays = [
-            full_arrays(Accumulator(part, rank(part, threads), threads), at_levels(levels), -1.0) for part in parts
-        ]
-        return (
-            arrays[0]
-            if len(arrays) == 1
-            else Arrays(*(np.concatenate(each, axis=-2) for each in zip(*arrays, strict=True)))
-        )
+        return arrays_of(parts, params)
 
     def summarize(self) -> None:
         """Where the inherited method asks for a cap that is not there and gives -1, this takes the largest."""
@@ -192,6 +160,22 @@ class COCOeval(Reference):
         with contextlib.redirect_stdout(io.StringIO()) as printed:
             Reference.summarize(twin)
         return printed.getvalue().splitlines(), twin.stats
+
+
+def prepared(coco_gt: Any, coco_dt: Any, params: Any) -> Any:
+    """An evaluator whose `_gts` and `_dts` are filled."""
+    twin: Any = COCOeval(iouType=params.iouType)
+    twin.cocoGt, twin.cocoDt, twin.params = coco_gt, coco_dt, params
+    twin._prepare()
+    return twin
+
+
+def ious_of(evaluator: Any) -> dict[tuple[Any, Any], Any]:
+    """Of one that is prepared."""
+    params = evaluator.params
+    compute = evaluator.computeOks if params.iouType == "keypoints" else evaluator.computeIoU
+    categories = params.catIds if params.useCats else [-1]
+    return {(image, label): compute(image, label) for image in params.imgIds for label in categories}
 
 
 _STEPS = {name: getattr(COCOeval, name) for name in ("_prepare", "computeIoU", "computeOks", "evaluateImg")}

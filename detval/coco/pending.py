@@ -5,7 +5,7 @@ import io
 import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,10 +13,12 @@ import numpy as np
 
 from detval.coco.edits import AsLoaded
 from detval.data.records import Records
+from detval.data.validation import valid_scores
 from detval.formats.coco import records as coco
 from detval.formats.coco.scanner.document import scan_document
 from detval.io.files import File
-from detval.runtime.arrays import Bytes
+from detval.io.keys import Keys
+from detval.runtime.arrays import Bytes, Floats, Indices
 from detval.runtime.memory import collector_paused
 from detval.runtime.ragged import Ragged
 from detval.runtime.sorting import group_rows
@@ -80,6 +82,7 @@ class Pending:
     records: Records | None  # None for a list, whose dicts the caller can still edit.
     is_results: bool
     as_loaded: AsLoaded | None = None  # Of a list.
+    kept: Indices | None = None  # The rows of a file that `records` holds, if not all.
 
     @staticmethod
     def of_file(path: Any, header: dict[str, Any] | None = None) -> "Pending | None":
@@ -94,6 +97,11 @@ class Pending:
             return None
         return Pending(header or scanned[1] or {}, snapshot, scanned[0], is_results)
 
+    @property
+    def has_whole_image_ids(self) -> bool:
+        ids = [*(image["id"] for image in self.header.get("images", ())), *self.images().values]
+        return set(map(type, ids)) <= {int}
+
     def is_edited(self) -> bool:
         """Whether the results no longer give the areas that `loadRes` would have fixed."""
         return self.as_loaded is not None and self.as_loaded.differs_from(self.source)
@@ -101,11 +109,30 @@ class Pending:
     def results(self) -> Any:
         """As `loadRes` takes them."""
         if isinstance(self.source, Snapshot):
-            return self.source.parse()
+            results = self.source.parse()
+            return results if self.kept is None else [results[row] for row in self.kept.tolist()]
         if self.records is None or self.records.boxes is None:
             return self.source
         image, label = (np.array(keys.values)[keys.codes] for keys in (self.records.image, self.records.label))
         return np.column_stack([image, self.records.boxes, self.records.numbers["score"], label])
+
+    def images(self) -> Keys:
+        """Each row's image."""
+        if self.records is not None:
+            return self.records.image
+        return Keys.of(record["image_id"] for record in self.source)
+
+    def scores(self) -> Floats:
+        if self.records is not None:
+            return valid_scores(self.records)
+        return valid_scores(coco.from_list(self.source, "results", "record", ["score"]))
+
+    def take(self, rows: Indices) -> "Pending":
+        """Some of the results, in any order."""
+        if self.records is not None:
+            return replace(self, records=self.records.take(rows), kept=rows if self.kept is None else self.kept[rows])
+        results = [self.source[row] for row in rows.tolist()]
+        return replace(self, source=results, as_loaded=AsLoaded.of(results))
 
     def rows_of(self, records: Records, image_ids: list[Any]) -> Records:
         """The rows of at least these images. A training loop asks for a few at a time."""

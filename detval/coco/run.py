@@ -2,29 +2,32 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from pycocotools.coco import COCO as Reference  # noqa: N811
 
 from detval.coco.dataset import pending_of
+from detval.coco.federated import checked_cells
+from detval.coco.inverted import without_negative_sizes
+from detval.coco.reference import COCO as Reference  # noqa: N811
 from detval.data.assembly import flags_of
 from detval.data.catalog import Classes, Images
 from detval.data.dataset import Detections, GroundTruth
 from detval.data.masks import POLYGONS
 from detval.data.records import Records
 from detval.data.validation import valid_areas, valid_scores, valid_shapes
+from detval.engine.geometry import make_geometry
+from detval.engine.matching import match
 from detval.engine.outcomes import Outcomes
-from detval.engine.protocol import MAX_AREA_RANGES, MAX_CAPS, MAX_THRESHOLDS, Protocol, make_protocol
-from detval.engine.scoring import match_inputs
+from detval.engine.protocol import Protocol
+from detval.engine.scope import make_scope
 from detval.errors import listing
 from detval.formats.coco import records as coco_format
 from detval.geometry.iou_types import IOU_TYPES
+from detval.geometry.keypoints import NoScaleError
 from detval.runtime.arrays import Array, Indices
 from detval.runtime.threads import thread_count
 
-_STANDARD = {kind: make_protocol("coco", iou_type=kind) for kind in ("bbox", "segm", "keypoints")}
 _LOOKUPS = {name: getattr(Reference, name) for name in ("getAnnIds", "loadAnns", "annToRLE")}
 
 
@@ -43,32 +46,6 @@ def is_unchanged(instance: Any, methods: dict[str, Any]) -> bool:
 
 def has_usual_lookups(coco: Any) -> bool:
     return is_unchanged(coco, _LOOKUPS)
-
-
-def protocol_of(params: Any) -> Protocol | None:
-    """None for params under which pycocotools does something that the engine does not."""
-    thresholds, caps = tuple(np.ravel(params.iouThrs).astype(float).tolist()), tuple(params.maxDets)
-    is_usual = (
-        params.iouType in (("bbox", "segm", "keypoints") if params.useCats else ("bbox", "segm"))
-        and params.useCats in (0, 1)
-        and 0 < len(thresholds) <= MAX_THRESHOLDS
-        and all(low <= high for low, high in pairwise((0.0, *thresholds)))
-        and 0 < len(caps) <= MAX_CAPS
-        and all(isinstance(cap, int | np.integer) and cap >= 1 for cap in caps)
-        and 0 < len(params.areaRng) < MAX_AREA_RANGES
-        and len(params.imgIds) > 0
-        and len(set(params.catIds)) == len(params.catIds) > 0
-    )
-    if not is_usual:
-        return None
-    return replace(
-        _STANDARD[params.iouType],
-        iou_thresholds=thresholds,
-        max_detections=tuple(map(int, caps)),
-        area_ranges=tuple((str(i), float(bounds[0]), float(bounds[1])) for i, bounds in enumerate(params.areaRng)),
-        class_agnostic=not params.useCats,
-        sigmas=tuple(np.ravel(params.kpt_oks_sigmas).tolist()) if params.iouType == "keypoints" else (),
-    )
 
 
 def annotations_of(coco: Any, image_ids: list[Any]) -> list[dict[str, Any]]:
@@ -119,7 +96,16 @@ def _placed(records: Records, images: dict[Any, int], classes: dict[Any, int]) -
     return image, label
 
 
-def run(coco_gt: Any, coco_dt: Any, params: Any, protocol: Protocol) -> Run:
+def run(
+    coco_gt: Any,
+    coco_dt: Any,
+    params: Any,
+    protocol: Protocol,
+    *,
+    is_lenient: bool = False,
+    box_share: float | None = None,
+) -> Run:
+    """`is_lenient` takes results with negative sizes. `box_share` scales OKS by that share of an object's box."""
     image_ids, class_ids = np.asarray(params.imgIds).tolist(), np.asarray(params.catIds).tolist()
     images, classes = Images.of(image_ids), Classes.of(class_ids)
     objects, _ = _records_of(coco_gt, image_ids, protocol.iou_type, is_detections=False)
@@ -129,12 +115,17 @@ def run(coco_gt: Any, coco_dt: Any, params: Any, protocol: Protocol) -> Run:
             f"Detections of unknown categories are not scored: {listing(sorted(unknown, key=str))}", stacklevel=3
         )
 
-    area = None if is_fresh else valid_areas(found)
-    if is_fresh and protocol.needs.is_raster and found.boxes is not None:
+    area = None  # The scored shapes give them.
+    if not is_fresh:
+        area = found.numbers.get("area") if is_lenient else valid_areas(found)
+    elif found.boxes is not None and (is_lenient or protocol.needs.is_raster):
         area = found.boxes[:, 2] * found.boxes[:, 3]
+    if is_lenient:
+        found = without_negative_sizes(found)
     truth = GroundTruth(
         images, classes, *_placed(objects, images.position, classes.position),
         valid_shapes(objects), valid_areas(objects), flags_of(objects), objects.origin,
+        checked=checked_cells(coco_gt, images, classes) if protocol.federated else None,
     )  # fmt: skip
     detections = Detections(
         images, classes, *_placed(found, images.position, classes.position),
@@ -149,8 +140,24 @@ def run(coco_gt: Any, coco_dt: Any, params: Any, protocol: Protocol) -> Run:
             detections = detections.take(scored)
             detection_ids = scored + 1 if detection_ids is None else detection_ids[scored]
         _add_sizes(images, coco_gt, (truth, detections))
-    outcomes = match_inputs(truth, detections, protocol, thread_count(None))[0]
-    return Run(outcomes, object_ids, detection_ids, truth.label)
+    return Run(_match(truth, detections, protocol, box_share), object_ids, detection_ids, truth.label)
+
+
+def _match(truth: GroundTruth, detections: Detections, protocol: Protocol, box_share: float | None) -> Outcomes:
+    threads, scaled, boxes = thread_count(None), truth, truth.shapes.boxes
+    if box_share is not None and boxes is not None:
+        scaled = replace(truth, area=boxes[:, 2] * boxes[:, 3] * box_share)
+    try:
+        geometry = make_geometry(scaled, detections, protocol, threads)
+    except NoScaleError as error:
+        warnings.warn(f"{error}. It is scored as pycocotools scores it.", stacklevel=4)
+        # pycocotools adds an epsilon to each area, in which the smallest positive one is lost.
+        area = None if scaled.area is None else np.maximum(scaled.area, np.finfo(float).tiny)
+        scaled = replace(truth, area=area)
+        geometry = make_geometry(scaled, detections, protocol, threads)
+    if scaled is not truth:  # The stated areas still decide the area ranges.
+        geometry = geometry._replace(objects=geometry.objects._replace(area=truth.area))
+    return match(truth, detections, geometry, protocol, make_scope(truth, detections, protocol), threads)
 
 
 def _add_sizes(images: Images, coco_gt: Any, sides: tuple[GroundTruth, Detections]) -> None:

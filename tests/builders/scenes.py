@@ -87,6 +87,26 @@ def coco_scene(seed, iou_type="bbox", images=24, most_detections=30):
     return document, [detections[i] for i in rng.permutation(len(detections))]
 
 
+def lvis_scene(seed, iou_type):
+    document, detections = coco_scene(seed, iou_type, images=14)
+    rng = np.random.default_rng(seed)
+    for category, frequency in zip(document["categories"], "rcfr", strict=True):
+        category["frequency"] = frequency
+    for image in document["images"]:
+        present = {o["category_id"] for o in document["annotations"] if o["image_id"] == image["id"]}
+        image["neg_category_ids"] = [label for label in CLASS_IDS if label not in present and rng.random() < 0.5]
+        image["not_exhaustive_category_ids"] = [label for label in CLASS_IDS if rng.random() < 0.3]
+    for record in document["annotations"]:
+        record["ignore"] = int(rng.random() < 0.1)
+        record["area"] *= rng.random() > 0.1
+    full = [record for record in detections if record["image_id"] == document["images"][1]["id"]]
+    for record in full * 3:
+        detections.append(record | {"score": round(rng.normal(), 1), "category_id": int(rng.choice(CLASS_IDS))})
+    assert 4 * len(full) > 300
+    empty = {"bbox": [8, 8, 0, 8]} if iou_type == "bbox" else {"segmentation": {"size": [160, 200], "counts": "PXo0"}}
+    return document, detections + [record | empty | {"score": 9} for record in detections[::20]]
+
+
 def reference_coco(document, cls=COCO):
     with contextlib.redirect_stdout(io.StringIO()):
         coco = cls()

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from detval.cli import cli
 from detval.engine import accumulation, matching, ranking
 from detval.geometry import masks, search
+from detval.runtime.kernels import bundle, targets
 
 ROOT = Path(__file__).parents[1]
 SAMPLE = ROOT / "datasets" / "sample"
@@ -17,6 +18,13 @@ SHARED = ROOT.parent / "shared"
 
 # lvis and tidecv import OpenCV only to draw, and its wheel needs a display library that servers lack.
 sys.modules.setdefault("cv2", MagicMock())
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_kernels():
+    """Some tests need every kernel for every target, and one batch is far quicker than many."""
+    if not targets.current_target().checks_bounds:
+        bundle.bundled_files()
 
 
 @pytest.fixture(scope="session")

@@ -4,15 +4,20 @@ import base64
 import hashlib
 import io
 import re
+import sys
 import zipfile
 from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
 
 from detval.errors import InputError
+from detval.runtime.kernels.bundle import bundled_files
+from detval.runtime.kernels.targets import ARCHITECTURE
 from detval.version import __version__
 
 WHEEL_NAME = f"detval-{__version__}-py3-none-any.whl"
+# The wheel has kernels for the platform on which it is built. Hosted scoring machines run Linux on x86-64.
+KERNELS_FIT_HOSTS = sys.platform == "linux" and ARCHITECTURE == "x86_64"
 _INFO = f"detval-{__version__}.dist-info"
 _WHEEL = "Wheel-Version: 1.0\nGenerator: detval\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
@@ -29,9 +34,11 @@ def zipped(files: Mapping[str, bytes | str]) -> bytes:
 
 
 def build_wheel() -> bytes:
+    """It installs anywhere, since a scoring machine may differ from this one. Its kernels are used where they fit."""
     package = Path(__file__).parents[1]
     paths = (path for pattern in ("*.py", "py.typed", "templates/*") for path in package.rglob(pattern))
     files = {f"detval/{p.relative_to(package).as_posix()}": p.read_bytes() for p in sorted(paths) if p.is_file()}
+    files |= bundled_files()
     files |= {f"{_INFO}/{name}": text.encode() for name, text in _metadata().items()}
     record = "".join(f"{name},sha256={_hash(content)},{len(content)}\n" for name, content in files.items())
     return zipped({**files, f"{_INFO}/RECORD": f"{record}{_INFO}/RECORD,,\n"})

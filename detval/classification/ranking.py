@@ -1,14 +1,13 @@
 """AP and the area under the ROC curve, for each column of scores. Tied scores form one threshold."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from detval.classification.samples import Samples
 from detval.engine.curves import Curve
 from detval.engine.interpolation import INTERPOLATIONS, Interpolation, find_needed, integrate
-from detval.runtime.arrays import Array, Bools, Floats, Indices
+from detval.runtime.arrays import Array, Bools, Floats, Floats2D, Indices
 from detval.runtime.jit import kernel, step, unsigned
 from detval.runtime.sorting import Groups, sort_by_score
 from detval.runtime.threads import Span, even_spans, run_tasks
@@ -42,7 +41,7 @@ def curve_of(samples: Samples, scores: Array, column: int) -> Curve:
 def areas(samples: Samples, scores: Array, threads: int) -> tuple[Floats, Floats]:
     """AP, as column x interpolation, and the ROC area of each column. Undefined ones are NaN."""
     ap, roc = np.full((scores.shape[1], len(NAMES)), np.nan), np.full(scores.shape[1], np.nan)
-    interpolations = tuple(INTERPOLATIONS[name] for name in NAMES)
+    interpolations: Any = tuple(INTERPOLATIONS[name] for name in NAMES)
     levels = max(len(interpolation.levels) for interpolation in interpolations)
 
     def work(span: Span) -> None:
@@ -56,11 +55,11 @@ def areas(samples: Samples, scores: Array, threads: int) -> tuple[Floats, Floats
 @kernel
 def _fill_areas(
     ranked: _Ranked,
-    interpolations: Sequence[Interpolation],
+    interpolations: tuple[Interpolation, Interpolation, Interpolation, Interpolation],
     precision: Floats,
     needed: Indices,
     samples: Floats,
-    ap: Floats,
+    ap: Floats2D,
     roc: Floats,
 ) -> None:
     offsets = ranked.groups.offsets

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detval.runtime.arrays import Array, Bytes, Floats, Longs
-from detval.runtime.ragged import Ragged, offsets_of, spans_of
+from detval.runtime.arrays import Array, Bytes, Floats, Floats2D, Longs
+from detval.runtime.ragged import Ragged, RaggedBytes, RaggedFloats, offsets_of, spans_of
 
 ABSENT, POLYGONS, RUNS, PACKED, MALFORMED = range(5)
 MAX_PIXELS = 2**32 - 1  # What COCO's run lengths can count.
@@ -19,10 +19,10 @@ class Masks(NamedTuple):
     """
 
     kind: Bytes
-    size: Floats  # N x 2: the height and width that run lengths state
+    size: Floats2D  # N x 2: the height and width that run lengths state
     parts: Longs
-    numbers: Ragged
-    packed: Ragged
+    numbers: RaggedFloats
+    packed: RaggedBytes
 
     def take(self, rows: Array) -> "Masks":
         parts, offsets = spans_of(self.parts, rows)

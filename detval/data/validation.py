@@ -10,7 +10,7 @@ from detval.data.shapes import Shapes
 from detval.errors import InputError, plural, quote
 from detval.io.keys import Key, Keys, as_key
 from detval.io.origin import Origin
-from detval.runtime.arrays import Bools, Floats
+from detval.runtime.arrays import Bools, Floats, Floats2D
 from detval.runtime.interface import advice
 from detval.runtime.jit import kernel
 from detval.runtime.ragged import Ragged
@@ -80,7 +80,7 @@ def _require_fractions(boxes: Floats, origin: Origin) -> None:
 
 
 @kernel
-def _first_bad_box(boxes: Floats, corners: bool, optional: bool) -> int:
+def _first_bad_box(boxes: Floats2D, corners: bool, optional: bool) -> int:
     """The first box that is not finite or has a negative size, or -1. If `optional`, four NaNs are no box."""
     for row in range(len(boxes)):
         x, y, third, fourth = boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3]

@@ -9,7 +9,7 @@ from detval.engine.interpolation import Interpolation, find_needed, integrate, i
 from detval.engine.lanes import lanes_of
 from detval.engine.outcomes import Outcomes
 from detval.engine.ranking import Ranking
-from detval.runtime.arrays import Bytes, Floats, Indices, Longs
+from detval.runtime.arrays import Bytes, Floats, Floats4D, Indices, Indices2D, Indices4D, Longs, Longs3D
 from detval.runtime.jit import kernel, signed, step, unsigned
 from detval.runtime.sorting import group_rows
 from detval.runtime.threads import Span, run_tasks, weighted_spans
@@ -30,11 +30,11 @@ class View(NamedTuple):
 class Tally(NamedTuple):
     """The first axis is the weighting of images. Classes without positives have NaN for AP and recall."""
 
-    ap: Floats  # weighting x view x class x threshold
-    recall: Floats  # weighting x view x class x threshold
-    positives: Longs  # weighting x view x class
-    samples: Floats  # view x class x threshold x level: precision, where it is kept and the class has positives
-    sample_places: Indices  # likewise: the place in the ranking at which each level is reached, or -1
+    ap: Floats4D  # weighting x view x class x threshold
+    recall: Floats4D  # weighting x view x class x threshold
+    positives: Longs3D  # weighting x view x class
+    samples: Floats4D  # view x class x threshold x level: precision, where it is kept and the class has positives
+    sample_places: Indices4D  # likewise: the place in the ranking at which each level is reached, or -1
 
 
 class _Lens(NamedTuple):
@@ -150,7 +150,7 @@ def _accumulate(
     last: int,
     ranking: Ranking,
     members: _Members,
-    weights: Indices,
+    weights: Indices2D,
     lens: _Lens,
     interpolation: Interpolation,
     scratch: _Scratch,

@@ -9,7 +9,7 @@ from detval.engine.outcomes import LEFT_OUT, OVER_CAP, UNCHECKED
 from detval.engine.protocol import Protocol
 from detval.geometry.base import Extents
 from detval.geometry.overlap import box_area
-from detval.runtime.arrays import Bools, Bytes, Floats, Indices, Longs
+from detval.runtime.arrays import Bools, Bytes, Floats, Floats2D, Indices, Longs2D
 from detval.runtime.jit import kernel, unsigned
 from detval.runtime.sorting import Groups
 
@@ -35,7 +35,7 @@ def assign_bands(extents: Extents, pixel: float, edges: Floats, start: int, stop
 
 
 @kernel
-def _assign_bands(boxes: Floats, corners: bool, pixel: float, given: Floats, edges: Floats, band: Bytes) -> None:
+def _assign_bands(boxes: Floats2D, corners: bool, pixel: float, given: Floats, edges: Floats, band: Bytes) -> None:
     """`given` is empty, or has an area or NaN for each box."""
     for row in range(len(band)):
         area = given[row] if len(given) else np.nan
@@ -54,7 +54,7 @@ def mark_unchecked(
     cells: Groups,
     cell_label: Indices,
     partial: Bools,
-    marks: Longs,
+    marks: Longs2D,
     tier: Bytes,
     band: Bytes,
 ) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from detval.engine.lanes import as_words, lanes_of
 from detval.engine.protocol import ANY_AREA, Protocol
-from detval.runtime.arrays import Bools, Bytes, Floats, Indices, Longs
+from detval.runtime.arrays import Bools, Bytes, Floats, Indices, Longs2D
 from detval.runtime.sorting import Groups, group_rows
 
 # A detection's tier is the position of the smallest cap that admits it, or one of these reasons why it is not scored.
@@ -21,8 +21,8 @@ class Links(NamedTuple):
     detection: Indices
     object: Indices
     overlap: Floats
-    hit: Longs  # link x word: the lanes in which the detection is a true positive
-    absorbed: Longs  # link x word: those in which it is neither true nor false
+    hit: Longs2D  # link x word: the lanes in which the detection is a true positive
+    absorbed: Longs2D  # link x word: those in which it is neither true nor false
 
     @staticmethod
     def join(parts: Sequence["Links"]) -> "Links":

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from detval.engine.outcomes import Links, Outcomes
-from detval.runtime.arrays import Array, Bytes, Indices, Longs
+from detval.runtime.arrays import Bytes, Indices, Longs, Longs2D, Shorts
 from detval.runtime.jit import kernel, unsigned
 from detval.runtime.sorting import group_rows, sort_by_score
 from detval.runtime.threads import Span, both, run_tasks, weighted_spans
@@ -22,8 +22,8 @@ class Ranking(NamedTuple):
     tier: Bytes
     link_offsets: Longs
     link_place: Indices
-    hit: Longs  # link x word
-    absorbed: Longs
+    hit: Longs2D  # link x word
+    absorbed: Longs2D
 
 
 def rank(outcomes: Outcomes, threads: int) -> Ranking:
@@ -53,7 +53,7 @@ def rank(outcomes: Outcomes, threads: int) -> Ranking:
     return ranking
 
 
-def _index_links(outcomes: Outcomes) -> tuple[Longs, Array, Indices]:
+def _index_links(outcomes: Outcomes) -> tuple[Longs, Shorts, Indices]:
     """The offsets of each class's links, and each detection's marks and last link."""
     linked = outcomes.links.detection
     last_link, marks = np.empty(len(outcomes.score), np.int32), np.empty(len(outcomes.score), np.uint16)
@@ -64,7 +64,7 @@ def _index_links(outcomes: Outcomes) -> tuple[Longs, Array, Indices]:
 
 
 @kernel
-def _mark(band: Bytes, tier: Bytes, linked: Indices, marks: Array, last_link: Indices) -> None:
+def _mark(band: Bytes, tier: Bytes, linked: Indices, marks: Shorts, last_link: Indices) -> None:
     """Pack what is gathered for each detection into one read: its band, its tier, and whether it has links."""
     for row in range(len(marks)):
         marks[row] = band[row] | (tier[row] & 127) << 8
@@ -74,7 +74,7 @@ def _mark(band: Bytes, tier: Bytes, linked: Indices, marks: Array, last_link: In
 
 
 @kernel
-def _gather(first: int, last: int, marks: Array, last_link: Indices, links: Links, ranking: Ranking) -> None:
+def _gather(first: int, last: int, marks: Shorts, last_link: Indices, links: Links, ranking: Ranking) -> None:
     # Linked places are listed first, at the end of the room for their links, so that no branch has to foresee them.
     start, stop = ranking.link_offsets[first], ranking.link_offsets[last]
     listed = stop

@@ -3,7 +3,7 @@
 import numpy as np
 
 from detval.io.keys import HASH_MULTIPLIER
-from detval.runtime.arrays import Floats, Indices, Longs
+from detval.runtime.arrays import Floats, Indices, Longs2D
 from detval.runtime.jit import kernel, signed, step, unsigned
 from detval.runtime.sorting import Groups
 
@@ -16,7 +16,7 @@ def find_repeats(by_image: Groups, label: Indices, score: Floats, boxes: Floats)
 
 @kernel
 def _find(
-    by_image: Groups, label: Indices, score: Floats, boxes: Longs, multiplier: int, slots: Indices, repeats: Indices
+    by_image: Groups, label: Indices, score: Floats, boxes: Longs2D, multiplier: int, slots: Indices, repeats: Indices
 ) -> int:
     """Each run of equal scores gets a hash table, so that even a file of nothing but ties takes linear time."""
     rows, offsets = by_image
@@ -39,7 +39,7 @@ def _find_in_run(
     start: int,
     stop: int,
     label: Indices,
-    boxes: Longs,
+    boxes: Longs2D,
     multiplier: int,
     slots: Indices,
     repeats: Indices,
@@ -66,7 +66,7 @@ def _find_in_run(
 
 
 @step
-def _is_same(row: int, other: int, label: Indices, boxes: Longs) -> bool:
+def _is_same(row: int, other: int, label: Indices, boxes: Longs2D) -> bool:
     differences = label[row] ^ label[other]
     for column in range(4):
         differences |= boxes[row, column] ^ boxes[other, column]

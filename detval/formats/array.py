@@ -13,7 +13,7 @@ from detval.io.documents import expecting
 from detval.io.files import File, InMemory
 from detval.io.keys import Keys
 from detval.io.origin import Origin
-from detval.runtime.arrays import Array, Floats, Longs
+from detval.runtime.arrays import Array, Floats, Floats2D, Longs2D
 from detval.runtime.jit import kernel, unsigned
 from detval.runtime.threads import Span, both, even_spans, run_tasks
 
@@ -75,7 +75,7 @@ def from_array(array: Array, source: str, threads: int) -> Records:
 
 
 @kernel
-def _split(part: Floats, start: int, exact: float, ids: Longs, boxes: Floats, score: Floats) -> int:
+def _split(part: Floats2D, start: int, exact: float, ids: Longs2D, boxes: Floats2D, score: Floats) -> int:
     """Copy rows into the columns from `start` on. Returns the first row with a bad id, or -1."""
     for i in range(len(part)):
         row, image, label = unsigned(start + i), part[i, 0], part[i, 6]

@@ -11,7 +11,7 @@ from detval.data.validation import first
 from detval.errors import InputError, plural, quote
 from detval.geometry.base import Candidates, Geometry, OverlapRules, stated_or
 from detval.geometry.boxes import box_extents
-from detval.runtime.arrays import Floats
+from detval.runtime.arrays import Floats, Floats2D, Floats3D
 from detval.runtime.interface import advice
 from detval.runtime.jit import kernel, step, unsigned
 from detval.runtime.threads import even_spans, run_tasks
@@ -25,9 +25,9 @@ class NoScaleError(InputError):
 
 
 class _Skeletons(NamedTuple):
-    objects: Floats  # object x point x (x, y, visibility)
-    detections: Floats
-    boxes: Floats  # of the objects, xywh
+    objects: Floats3D  # object x point x (x, y, visibility)
+    detections: Floats3D
+    boxes: Floats2D  # of the objects, xywh
     area: Floats
     variances: Floats  # for each point
 
@@ -88,7 +88,7 @@ def _are_finite(values: Floats) -> bool:
 
 
 @kernel
-def _similarities(skeletons: _Skeletons, candidates: Candidates, scratch: Floats, out: Floats) -> None:
+def _similarities(skeletons: _Skeletons, candidates: Candidates, scratch: Floats2D, out: Floats) -> None:
     # Points this far out add less than half the floor each, so half the rest must be nearer for a pair to pass.
     far = -math.log(candidates.floor / 2) * 1.001 if candidates.floor > 0 else np.inf
     for pair in range(len(out)):
@@ -104,7 +104,7 @@ def _similarities(skeletons: _Skeletons, candidates: Candidates, scratch: Floats
 
 
 @step
-def _distances(skeletons: _Skeletons, detection: int, row: int, scratch: Floats) -> int:
+def _distances(skeletons: _Skeletons, detection: int, row: int, scratch: Floats2D) -> int:
     """List the squared distance and the variance of each labelled point. Returns how many there are."""
     drawn, found, variances = skeletons.objects, skeletons.detections, skeletons.variances
     count = 0

@@ -12,7 +12,7 @@ from detval.data.validation import first
 from detval.geometry.base import Candidates, Extents, Geometry, OverlapRules, stated_or
 from detval.geometry.outlines import polygon_boxes
 from detval.geometry.overlap import overlap_ratio
-from detval.runtime.arrays import Bools, Floats
+from detval.runtime.arrays import Bools, Floats, Floats2D, Floats3D
 from detval.runtime.interface import advice
 from detval.runtime.jit import kernel, step
 
@@ -20,7 +20,7 @@ _MOST_VERTICES = 32  # Eight in theory. Rounding can add more, but at most half 
 
 
 class _Quads(NamedTuple):
-    corners: Floats  # N x 8
+    corners: Floats2D  # N x 8
     signed_area: Floats
     is_convex: Bools
 
@@ -87,7 +87,7 @@ def corners_of(side: GroundTruth | Detections) -> Floats:
 
 
 @kernel
-def _measure(quads: _Quads, boxes: Floats) -> None:
+def _measure(quads: _Quads, boxes: Floats2D) -> None:
     corners = quads.corners
     for row in range(len(corners)):
         turns_left = turns_right = False
@@ -107,7 +107,7 @@ def _measure(quads: _Quads, boxes: Floats) -> None:
 
 
 @step
-def _side(corners: Floats, row: int, at: int, x: float, y: float) -> float:
+def _side(corners: Floats2D, row: int, at: int, x: float, y: float) -> float:
     """Its sign says on which side of the edge from corners[row, at] a point lies."""
     start_x, start_y = corners[row, at], corners[row, at + 1]
     along_x, along_y = corners[row, (at + 2) & 7] - start_x, corners[row, (at + 3) & 7] - start_y
@@ -115,7 +115,7 @@ def _side(corners: Floats, row: int, at: int, x: float, y: float) -> float:
 
 
 @kernel
-def _convex_overlaps(detections: _Quads, objects: _Quads, candidates: Candidates, rings: Floats, out: Floats) -> None:
+def _convex_overlaps(detections: _Quads, objects: _Quads, candidates: Candidates, rings: Floats3D, out: Floats) -> None:
     for pair in range(len(out)):
         detection, row, is_region = candidates.detection[pair], candidates.object[pair], candidates.is_region[pair]
         found_area, drawn_area = abs(detections.signed_area[detection]), abs(objects.signed_area[row])
@@ -127,7 +127,7 @@ def _convex_overlaps(detections: _Quads, objects: _Quads, candidates: Candidates
 
 
 @step
-def _clipped_area(detections: _Quads, detection: int, objects: _Quads, row: int, rings: Floats) -> tuple[float, bool]:
+def _clipped_area(detections: _Quads, detection: int, objects: _Quads, row: int, rings: Floats3D) -> tuple[float, bool]:
     """The area of a detection that is left by clipping it to each edge of an object, and whether that is all of it."""
     corners, inward = objects.corners, 1.0 if objects.signed_area[row] > 0 else -1.0
     origin_x, origin_y = corners[row, 0], corners[row, 1]  # New vertices are rounded near the shapes, not far away.
@@ -151,7 +151,7 @@ def _clipped_area(detections: _Quads, detection: int, objects: _Quads, row: int,
 
 @step
 def _clip(
-    rings: Floats, source: int, count: int, x: float, y: float, along_x: float, along_y: float
+    rings: Floats3D, source: int, count: int, x: float, y: float, along_x: float, along_y: float
 ) -> tuple[int, bool]:
     """Copy the part of one ring that is left of a line into the other. Returns its size, and whether none was cut."""
     kept, is_whole = 0, True

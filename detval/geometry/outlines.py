@@ -7,7 +7,7 @@ from detval.data.validation import first
 from detval.errors import quote
 from detval.geometry.raster import MAX_COORDINATE
 from detval.io.origin import Origin
-from detval.runtime.arrays import Floats
+from detval.runtime.arrays import Floats, Floats2D
 from detval.runtime.jit import kernel
 
 _EXPECTED = "polygons, run lengths with size and counts, or a binary array"
@@ -35,7 +35,7 @@ def polygon_boxes(masks: Masks, origin: Origin) -> Floats:
 
 
 @kernel
-def _enclose_polygons(masks: Masks, boxes: Floats) -> int:
+def _enclose_polygons(masks: Masks, boxes: Floats2D) -> int:
     """Returns the first unsound row, or -1."""
     points, offsets = masks.numbers
     for row in range(len(boxes)):

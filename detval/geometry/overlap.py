@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from detval.runtime.arrays import Bools, Floats
+from detval.runtime.arrays import Bools, Floats, Floats2D
 from detval.runtime.jit import kernel, step
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 
 @step
-def box_corners(boxes: Floats, row: int, corners: bool) -> Box:
+def box_corners(boxes: Floats2D, row: int, corners: bool) -> Box:
     left, top = boxes[row, 0], boxes[row, 1]
     return left, top, boxes[row, 2] + (0.0 if corners else left), boxes[row, 3] + (0.0 if corners else top)
 
 
 @step
-def box_area(boxes: Floats, row: int, corners: bool, pixel: float) -> float:
+def box_area(boxes: Floats2D, row: int, corners: bool, pixel: float) -> float:
     """`pixel` is 1 where corners are inclusive, and otherwise 0."""
     width = boxes[row, 2] - (boxes[row, 0] if corners else 0.0)
     height = boxes[row, 3] - (boxes[row, 1] if corners else 0.0)

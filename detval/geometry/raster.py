@@ -6,7 +6,7 @@ column. Here those crossings are computed directly, so the cost follows the colu
 
 from detval.runtime.arrays import Floats, Longs
 from detval.runtime.jit import kernel, step, unsigned
-from detval.runtime.ragged import Ragged
+from detval.runtime.ragged import RaggedFloats
 from detval.runtime.sorting import SortSpace, sort_keys
 
 MAX_COORDINATE = 1e8  # Five times this fits pycocotools' int.
@@ -15,7 +15,7 @@ _FINE = 5
 
 @step
 def rasterise(
-    rings: Ragged, first: int, last: int, width: int, height: int, bounds: Longs, start: int, space: SortSpace
+    rings: RaggedFloats, first: int, last: int, width: int, height: int, bounds: Longs, start: int, space: SortSpace
 ) -> int:
     """Write the bounds of the union of rings first:last from bounds[start]. Returns where they stop."""
     stop = start
@@ -89,7 +89,7 @@ def _last_step_before(x: int, slope: float, before: int) -> int:
 
 
 @kernel
-def count_crossings(rings: Ragged, width: Longs, crossings: Longs) -> None:
+def count_crossings(rings: RaggedFloats, width: Longs, crossings: Longs) -> None:
     """For each ring, the room that tracing it needs in an image of width[ring]."""
     points, offsets = rings
     for ring in range(len(crossings)):

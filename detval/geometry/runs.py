@@ -6,7 +6,7 @@ from typing import NamedTuple
 from detval.data.masks import MAX_PIXELS, PACKED, POLYGONS, Masks
 from detval.geometry.overlap import overlap_ratio
 from detval.geometry.raster import rasterise
-from detval.runtime.arrays import Bools, Floats, Indices, Longs
+from detval.runtime.arrays import Bools, Floats, Floats2D, Indices, Longs, Longs2D
 from detval.runtime.jit import kernel, routine, signed, step, unsigned
 from detval.runtime.sorting import SortSpace
 
@@ -19,7 +19,7 @@ class Canvas(NamedTuple):
 
     masks: Masks
     image: Indices
-    sizes: Longs  # image x (width, height)
+    sizes: Longs2D  # image x (width, height)
 
 
 class Expanded(NamedTuple):
@@ -88,7 +88,7 @@ def _area(bounds: Longs, start: int, stop: int) -> int:
 
 @kernel
 def measure(
-    canvas: Canvas, rows: Indices, bounds: Longs, space: SortSpace, area: Floats, boxes: Floats
+    canvas: Canvas, rows: Indices, bounds: Longs, space: SortSpace, area: Floats, boxes: Floats2D
 ) -> tuple[int, int]:
     """Fill these rows' areas and tight xyxy boxes. Returns the first corrupt row and its code, or -1 and 0."""
     for row in rows:
@@ -101,7 +101,7 @@ def measure(
 
 
 @step
-def _enclose(bounds: Longs, stop: int, height: int, boxes: Floats, row: int) -> None:
+def _enclose(bounds: Longs, stop: int, height: int, boxes: Floats2D, row: int) -> None:
     left, top, right, bottom = MAX_PIXELS, height, 0, 0
     next_column = 0  # The position at which the column after the last run's begins.
     for i in range(stop // 2):

@@ -11,7 +11,7 @@ import numpy as np
 
 from detval.geometry.base import Candidates, Extents, Geometry
 from detval.geometry.overlap import Box, box_area, box_corners, overlap_ratio, shared_area
-from detval.runtime.arrays import Bools, Floats, Indices, Longs
+from detval.runtime.arrays import Bools, Floats, Floats2D, Indices, Indices2D, Longs
 from detval.runtime.jit import kernel, step, unsigned
 from detval.runtime.sorting import Groups, SortSpace, sort_into, sort_space
 
@@ -43,16 +43,16 @@ class Pairs(NamedTuple):
 
 class _Tiles(NamedTuple):
     place: Indices  # for each member
-    members: Floats  # member x (left, top, right, bottom, area)
+    members: Floats2D  # member x (left, top, right, bottom, area)
     is_region: Bools  # for each member
     offsets: Indices  # of each tile's members
-    bounds: Floats  # tile x (left, top, right, bottom)
+    bounds: Floats2D  # tile x (left, top, right, bottom)
     label: Indices  # of each tile
     of_image: Indices  # offsets of each image's tiles
 
 
 class _Query(NamedTuple):
-    boxes: Floats
+    boxes: Floats2D
     corners: bool
     area: Floats  # Empty where the boxes are the shapes. Otherwise the pairs' overlaps are upper bounds.
     pixel: float
@@ -60,8 +60,8 @@ class _Query(NamedTuple):
 
 
 class _Room(NamedTuple):
-    cell_tiles: Indices  # class x (first tile, one past the last) in the current image; zeros at first
-    found: Floats  # (left, top, right, bottom, area, label) x the detections being screened
+    cell_tiles: Indices2D  # class x (first tile, one past the last) in the current image; zeros at first
+    found: Floats2D  # (left, top, right, bottom, area, label) x the detections being screened
     has_hope: Longs
     hopeful: Indices
     nearby: Indices  # longer than any image has objects
@@ -116,7 +116,7 @@ def _build_tiles(extents: Extents, objects: Side, is_region: Bools, pixel: float
 
 @kernel
 def _fill_tiles(
-    objects: Side, boxes: Floats, corners: bool, pixel: float, is_region: Bools, space: SortSpace, tiles: _Tiles
+    objects: Side, boxes: Floats2D, corners: bool, pixel: float, is_region: Bools, space: SortSpace, tiles: _Tiles
 ) -> None:
     rows, offsets = objects.by_image
     tile = 0
@@ -139,7 +139,7 @@ def _fill_tiles(
 
 
 @step
-def _pack_cell(place: Indices, start: int, stop: int, rows: Indices, boxes: Floats, space: SortSpace) -> int:
+def _pack_cell(place: Indices, start: int, stop: int, rows: Indices, boxes: Floats2D, space: SortSpace) -> int:
     """Cut a cell into upright strips and sort each from the top down. Returns the size of its tiles."""
     count = stop - start
     if count <= _ONE_TILE:
@@ -160,7 +160,7 @@ def _pack_cell(place: Indices, start: int, stop: int, rows: Indices, boxes: Floa
 
 @step
 def _describe_tile(
-    tiles: _Tiles, tile: int, rows: Indices, boxes: Floats, corners: bool, pixel: float, is_region: Bools
+    tiles: _Tiles, tile: int, rows: Indices, boxes: Floats2D, corners: bool, pixel: float, is_region: Bools
 ) -> None:
     members, bounds = tiles.members, tiles.bounds
     bounds[tile, 0] = bounds[tile, 1] = np.inf
@@ -199,7 +199,7 @@ def _search(
 
 
 @step
-def _index_cells(tiles: _Tiles, image: int, cell_tiles: Indices) -> None:
+def _index_cells(tiles: _Tiles, image: int, cell_tiles: Indices2D) -> None:
     for tile in range(tiles.of_image[image + 1] - 1, tiles.of_image[image] - 1, -1):
         cell_tiles[tiles.label[tile], 0] = tile
     for tile in range(tiles.of_image[image], tiles.of_image[image + 1]):
@@ -230,7 +230,7 @@ def _screen(detections: Side, query: _Query, tiles: _Tiles, image: int, start: i
 
 @step
 def _screen_against(
-    tiles: _Tiles, member: int, label: int, query: _Query, found: Floats, count: int, has_hope: Longs
+    tiles: _Tiles, member: int, label: int, query: _Query, found: Floats2D, count: int, has_hope: Longs
 ) -> None:
     """One object against many detections, in a loop that is vectorised and has no division."""
     members, pixel, box = tiles.members, query.pixel, _box_at(tiles.members, member)
@@ -244,7 +244,7 @@ def _screen_against(
 
 
 @step
-def _box_at(table: Floats, row: int) -> Box:
+def _box_at(table: Floats2D, row: int) -> Box:
     return table[row, 0], table[row, 1], table[row, 2], table[row, 3]
 
 

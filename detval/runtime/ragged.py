@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from detval.runtime.arrays import Array, Longs
+from detval.runtime.arrays import Array, Bytes, Floats, Longs
 
 
 class Ragged(NamedTuple):
@@ -40,6 +40,11 @@ class Ragged(NamedTuple):
     def of_table(table: Array) -> "Ragged":
         """From the rows of a two-dimensional array."""
         return Ragged(np.ravel(table), np.arange(len(table) + 1, dtype=np.int64) * table.shape[1])
+
+
+# For kernels, which need to know the type of the values.
+RaggedFloats = Annotated[Ragged, {"values": Floats}]
+RaggedBytes = Annotated[Ragged, {"values": Bytes}]
 
 
 def offsets_of(lengths: Array | Sequence[int]) -> Longs:

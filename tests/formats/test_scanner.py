@@ -10,10 +10,7 @@ import pytest
 from detval.formats.coco import records as coco
 from detval.formats.coco.scanner import document as scanner
 from detval.io.files import File
-from detval.runtime import jit
 from tests.builders.json_texts import Writer, damaged, digits, near_half_way, number
-
-pytestmark = pytest.mark.skipif(not jit.ENABLED, reason="the scanner runs only compiled")
 
 EFFORT = int(os.environ.get("DETVAL_FUZZ", "1"))
 EVERY_FIELD = sorted({*coco.fields_for(True, None), *coco.fields_for(False, None)})

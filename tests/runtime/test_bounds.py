@@ -1,25 +1,24 @@
 """Reruns the tests that push kernels hardest, with every array access checked."""
 
-import numba
 import numpy as np
 import pytest
 
 from detval.formats.coco.scanner.kernel import new_block, scan_records
-from detval.runtime import jit
+from detval.runtime.kernels.targets import current_target
 from detval.runtime.sorting import group_rows
 from tests.builders.processes import python
 
 CHECKED = (
-    "test_scanner.py",
-    "test_masks.py",
-    "test_sorting.py",
-    "test_coco.py::test_default_settings",
-    "test_coco.py::test_big_cells",
-    "test_coco.py::test_a_hundred_thresholds",
-    "test_lvis.py",
-    "test_oriented.py::test_quadrilaterals",
-    "test_shapes.py::test_an_empty_side",
-    "test_bounds.py::check_that_bad_indices_raise",
+    "formats/test_scanner.py",
+    "geometry/test_masks.py",
+    "runtime/test_sorting.py",
+    "engine/test_coco.py::test_default_settings",
+    "engine/test_coco.py::test_big_cells",
+    "engine/test_coco.py::test_a_hundred_thresholds",
+    "engine/test_lvis.py",
+    "geometry/test_oriented.py::test_quadrilaterals",
+    "geometry/test_shapes.py::test_an_empty_side",
+    "runtime/test_bounds.py::check_that_bad_indices_raise",
 )
 
 
@@ -32,13 +31,11 @@ def check_that_bad_indices_raise():
         scan_records(unpadded, 0, 99, 1, new_block(99))
 
 
-@pytest.mark.skipif(not jit.ENABLED or numba.config.BOUNDSCHECK, reason="this process checks bounds itself")
-def test_no_kernel_leaves_its_arrays(request, tmp_path):
-    kept = getattr(request.config, "cache", None)
+@pytest.mark.skipif(current_target().checks_bounds, reason="this process checks bounds itself")
+def test_no_kernel_leaves_its_arrays():
     done = python(
         *("-m", "pytest", "-p", "no:cacheprovider", "-o", "python_functions=test_ check_", "-x"),
-        *(f"tests/engine/{name}" for name in CHECKED),
-        NUMBA_BOUNDSCHECK=1,
-        NUMBA_CACHE_DIR=kept.mkdir("checked-kernels") if kept else tmp_path,
+        *(f"tests/{name}" for name in CHECKED),
+        DETVAL_KERNELS="checked",
     )
     assert " passed" in done.stdout

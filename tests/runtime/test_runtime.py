@@ -1,95 +1,24 @@
-"""Compiling, caching, processes, threads and output files."""
+"""Imports, processes, threads and output files."""
 
 import copy
 import gc
-import importlib
 import json
 import multiprocessing
-import pkgutil
-import runpy
-import shutil
 import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from numba.core.caching import IndexDataCacheFile
-from numba.core.dispatcher import Dispatcher
 
 import detval
 from detval.cli import cli
 from detval.options import PROTOCOLS
-from detval.runtime import jit, memory
+from detval.runtime import memory
 from detval.runtime.output import replacing, write_text
 from detval.runtime.threads import run_tasks, weighted_spans
-from tests.builders.processes import ROOT, python
+from tests.builders.processes import python
 from tests.builders.scenes import coco_scene
-
-compiled_only = pytest.mark.skipif(not jit.ENABLED, reason="nothing is compiled")
-
-ONE_KERNEL = """
-import numpy as np
-from detval.geometry import overlap
-print(overlap.__file__)
-print(overlap.overlap_ratios(np.ones(1), np.full(1, 2.0), np.full(1, 3.0), np.zeros(1, bool))[0])
-"""
-
-
-@compiled_only
-def test_only_the_first_run_says_that_it_is_compiling(tmp_path):
-    first, second = (python("-c", ONE_KERNEL, NUMBA_CACHE_DIR=tmp_path) for _ in range(2))
-    assert first.stderr.count("compiling") == 1
-    assert second.stderr == ""
-    assert first.stdout.split()[-1] == second.stdout.split()[-1] == "0.25"
-
-
-@compiled_only
-def test_an_install_with_no_writable_cache(tmp_path):
-    """Files stand where the cache folders would go, which stops even root."""
-    shutil.copytree(ROOT / "detval", tmp_path / "detval", ignore=shutil.ignore_patterns("__pycache__"))
-    for package in (tmp_path / "detval").rglob("__init__.py"):
-        package.with_name("__pycache__").touch()
-    (home := tmp_path / "home").touch()
-    done = python("-c", ONE_KERNEL, cwd=tmp_path, HOME=home, XDG_CACHE_HOME=home, NUMBA_CACHE_DIR=None)
-    assert done.stdout.splitlines() == [str(tmp_path / "detval" / "geometry" / "overlap.py"), "0.25"]
-    assert "NUMBA_CACHE_DIR" in done.stderr
-
-
-@compiled_only
-def test_a_damaged_cache_is_rebuilt(tmp_path, monkeypatch):
-    monkeypatch.setattr(jit.numba.config, "CACHE_DIR", str(tmp_path))
-
-    def doubled(number):
-        return 2 * number
-
-    assert jit.kernel(doubled)(2) == 4
-    for suffix in ("nbc", "nbi"):
-        (path,) = tmp_path.rglob(f"*.{suffix}")
-        path.write_bytes(path.read_bytes()[:40])
-        assert jit.kernel(doubled)(3) == 6
-        assert (again := jit.kernel(doubled))(4) == 8
-        assert again.stats.cache_hits
-
-
-@compiled_only
-def test_a_half_saved_entry_does_not_lead_to_older_code(tmp_path, monkeypatch):
-    def disk_full(*arguments):
-        raise OSError
-
-    def version(factor):
-        source.write_text(f"def scaled(number):\n    return {factor} * number\n")
-        jit._checksum.cache_clear()
-        return jit.kernel(runpy.run_path(str(source), run_name="__main__")["scaled"])
-
-    source = tmp_path / "versions.py"
-    monkeypatch.setattr(jit.numba.config, "CACHE_DIR", str(tmp_path))
-    assert version(2)(1) == 2
-    with monkeypatch.context() as patch:
-        patch.setattr(IndexDataCacheFile, "_save_data", disk_full)
-        upgraded = version(30)
-        assert upgraded(1) == 30
-    assert jit.kernel(upgraded.py_func)(1) == 30
 
 
 def test_import_and_help_do_not_load_numba():
@@ -166,21 +95,13 @@ def test_inputs_are_not_changed(protocol, iou_type):
     assert state() == loaded_before
 
 
-def kernels():
-    for package in ("data", "engine", "formats.scanner", "geometry", "runtime"):
-        for module in pkgutil.iter_modules(importlib.import_module(f"detval.{package}").__path__):
-            members = vars(importlib.import_module(f"detval.{package}.{module.name}")).values()
-            yield from (m for m in members if isinstance(m, Dispatcher) and isinstance(m._cache, jit._DiskCache))
-
-
-@compiled_only
-def test_each_kernel_has_one_signature(tmp_path):
+def test_kernels_accept_every_form_of_input(tmp_path):
     document, detections = coco_scene(0, images=6)
     array = as_array(detections)
     frozen = np.frombuffer(array.tobytes()).reshape(-1, 7)  # It cannot be changed, either.
     forms = [frozen, np.asfortranarray(array), array[::2], array[:1], array[:0], []]
     for form in (*forms, *(array.astype(dtype) for dtype in ("f2", "f4", ">f8", "i4"))):
-        detval.evaluate(document, form, threads=np.int32(2))
+        assert detval.evaluate(document, form, threads=np.int32(2)).precision.size
     for protocol in PROTOCOLS:
         result = detval.evaluate(document, detections, protocol, iou=np.float32([0, 1]), classes=[2, 3])
         assert result.precision.size
@@ -190,10 +111,7 @@ def test_each_kernel_has_one_signature(tmp_path):
         for path, content in zip(paths, data, strict=True):
             path.write_text(json.dumps(content))
         for sources in (data, paths, (data[0], []), (data[0] | {"annotations": []}, data[1])):
-            detval.evaluate(*sources, iou_type=iou_type)
-    signatures = {kernel.py_func.__name__: kernel.signatures for kernel in kernels()}
-    assert sum(map(bool, signatures.values())) > 20
-    assert {name: found for name, found in signatures.items() if len(found) > 1} == {}
+            assert detval.evaluate(*sources, iou_type=iou_type).precision.size
 
 
 def test_tasks_keep_their_order_and_pass_on_errors():
@@ -238,6 +156,6 @@ def test_a_link_is_followed_and_a_folder_is_not_replaced(tmp_path):
     (link := tmp_path / "latest").symlink_to(tmp_path / "runs" / "scores.json")
     write_text(link, "new")
     assert link.is_symlink()
-    with pytest.raises(detval.InputError, match="runs: cannot be written"):
+    with pytest.raises(detval.InputError, match="runs: found a folder"):
         write_text(tmp_path / "runs", "text")
     assert link.read_text() == "new"

@@ -15,7 +15,6 @@ from detval.formats.coco.scanner.columns import BIT, Columns
 from detval.formats.coco.scanner.kernel import FINISHED, STUCK, Block, new_block, scan_records
 from detval.formats.coco.scanner.numbers import PADDING
 from detval.io.files import File
-from detval.runtime import jit
 from detval.runtime.arrays import Bytes
 from detval.runtime.memory import collector_paused
 from detval.runtime.progress import track
@@ -37,7 +36,7 @@ def scan_document(file: File, fields: Collection[str], threads: int) -> tuple[Re
 
     Returns the records and the rest of the document (None for a bare list), or None to decline.
     """
-    if not jit.ENABLED or sys.byteorder != "little":
+    if sys.byteorder != "little":
         return None
     try:
         with collector_paused():

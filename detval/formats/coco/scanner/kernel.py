@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from detval.data.masks import ABSENT, PACKED, POLYGONS, RUNS
-from detval.formats.coco.scanner.machine import byte_at, non_digits, trailing_zeros, word_at
 from detval.formats.coco.scanner.numbers import Word, append_digits, stuck
 from detval.formats.coco.scanner.tokens import (
     BACKSLASH,
@@ -25,8 +24,9 @@ from detval.formats.coco.scanner.tokens import (
     skip_string,
     skip_value,
 )
-from detval.runtime.arrays import Bytes, Floats, Longs
+from detval.runtime.arrays import Bytes, Floats, Floats2D, Longs, Longs2D
 from detval.runtime.jit import kernel, routine, signed, step
+from detval.runtime.machine import byte_at, non_digits, trailing_zeros, word_at
 
 KEY_FIELDS = ("image_id", "category_id", "id", "file_name")
 NUMBER_FIELDS = ("score", "area", "iscrowd", "ignore", "difficult", "num_keypoints")
@@ -61,10 +61,10 @@ _ALL_BUT_CASE = Word(0xDFDFDFDFDFDFDFDF)
 class Block(NamedTuple):
     """The columns of one run of records. Lists have room for as many members as the text could hold."""
 
-    keys: Longs  # field x row
-    numbers: Floats  # field x row
+    keys: Longs2D  # field x row
+    numbers: Floats2D  # field x row
     boxes: Floats  # flat, four a row
-    offsets: Longs  # list x (row + 1)
+    offsets: Longs2D  # list x (row + 1)
     mask_kind: Bytes
     mask_size: Floats  # flat, two a row
     part_offsets: Longs
@@ -73,7 +73,7 @@ class Block(NamedTuple):
     keypoints: Floats
     oriented: Floats
     pool: Bytes  # values, each followed by a comma
-    pool_state: Longs  # for each key field the start, length and place of its last value; then the fill and count
+    pool_state: Longs2D  # for each key field the start, length and place of its last value; then the fill and count
 
 
 def new_block(text_length: int) -> Block:
@@ -212,7 +212,7 @@ def _read_field(text: Bytes, at: int, field: int, block: Block, row: int) -> int
 
 
 @step
-def _read_key(text: Bytes, at: int, field: int, pool: Bytes, state: Longs) -> tuple[int, int]:
+def _read_key(text: Bytes, at: int, field: int, pool: Bytes, state: Longs2D) -> tuple[int, int]:
     count = trailing_zeros(non_digits(text, at))
     is_plain = (count == 1) | ((1 < count <= _MOST_PLAIN_DIGITS) & (byte_at(text, at) != _ZERO))
     if is_plain and byte_at(text, at + count) != _POINT and byte_at(text, at + count) | 32 != _LETTER_E:
@@ -224,7 +224,7 @@ def _read_key(text: Bytes, at: int, field: int, pool: Bytes, state: Longs) -> tu
 
 
 @routine
-def _pool_key(text: Bytes, at: int, field: int, pool: Bytes, state: Longs) -> tuple[int, int]:
+def _pool_key(text: Bytes, at: int, field: int, pool: Bytes, state: Longs2D) -> tuple[int, int]:
     """Leave a value for json.loads. Records come in runs of one image, so a repeated value is stored once."""
     end = skip_value(text, at)
     if end == stuck(text):

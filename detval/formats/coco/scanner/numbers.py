@@ -6,7 +6,9 @@ the position of that padding, where every later step fails too. So no step can p
 
 import numpy as np
 
-from detval.formats.coco.scanner.machine import (
+from detval.runtime.arrays import Array, Bytes
+from detval.runtime.jit import routine, signed, step
+from detval.runtime.machine import (
     byte_at,
     float_of_bits,
     high_product,
@@ -16,8 +18,6 @@ from detval.formats.coco.scanner.machine import (
     trailing_zeros,
     word_at,
 )
-from detval.runtime.arrays import Array, Bytes
-from detval.runtime.jit import routine, signed, step
 
 PADDING = 64
 

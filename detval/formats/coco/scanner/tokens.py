@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from detval.formats.coco.scanner.machine import byte_at, put_word, trailing_zeros, word_at
 from detval.formats.coco.scanner.numbers import Word, read_number, stuck
 from detval.runtime.arrays import Bytes, Floats
 from detval.runtime.jit import routine, step
+from detval.runtime.machine import byte_at, put_word, trailing_zeros, word_at
 
 QUOTE, BACKSLASH, COMMA, COLON, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT = b'"\\,:[]{}'
 MAX_DEPTH = 60  # The open brackets are the bits of one integer.

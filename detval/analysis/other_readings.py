@@ -26,6 +26,10 @@ _BETTER_RATIO, _BETTER_GAP = 2.0, 0.1
 Scorer = Callable[[GroundTruth, Detections, Protocol], Scorecard]
 
 
+def is_plainly_better(other_ap50: float, own_ap50: float) -> bool:
+    return other_ap50 >= max(_BETTER_RATIO * own_ap50, own_ap50 + _BETTER_GAP)
+
+
 def refuse_misreading(card: Scorecard, score: Scorer) -> None:
     """`score` scores other inputs on the card's images and classes."""
     truth, detections = card.inputs.truth, card.inputs.detections
@@ -61,7 +65,7 @@ def _try_others(card: Scorecard, score: Scorer) -> None:
             ap = score(*_reloaded(truth, detections, trial), protocol).metrics["mAP"]
             if ap > best_ap:
                 best, best_ap = trial, ap
-    if best and best_ap >= max(_BETTER_RATIO * own, own + _BETTER_GAP):
+    if best and is_plainly_better(best_ap, own):
         raise _refusal(best, own, best_ap)
 
 

@@ -4,7 +4,7 @@ import contextlib
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from detval.display.table import printable
 from detval.runtime.progress import listening
@@ -21,29 +21,50 @@ def print_warnings(warnings: Iterable[str]) -> None:
         print(f"warning: {printable(warning)}", file=sys.stderr)
 
 
+class _Count(NamedTuple):
+    time: float
+    done: int
+    total: int
+
+    def time_left(self, now: float, done: int) -> str:
+        """At the pace since this count. Nothing while there is no pace yet."""
+        if done <= self.done:
+            return ""
+        minutes, seconds = divmod(round((now - self.time) / (done - self.done) * (self.total - done)), 60)
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02} left"
+
+
 class _ProgressDisplay:
-    """A bar on a terminal, and an occasional line in a log."""
+    """A bar on a terminal, and an occasional line in a log, each with the time left."""
 
     def __init__(self) -> None:
         self._next_time = time.monotonic() + (_QUIET_SECONDS if sys.stderr.isatty() else 3 * _QUIET_SECONDS)
         self._bar: Progress | None = None
+        self._start: _Count | None = None  # The first report of the count that is going on.
+        self._done = 0
 
     def __call__(self, stage: str, done: int, total: int) -> None:
-        if (now := time.monotonic()) < self._next_time or done == total:
+        now = time.monotonic()
+        if self._start is None or total != self._start.total or done <= self._done:
+            self._start = _Count(now, done, total)
+        self._done = done
+        if now < self._next_time or done == total:
             return
+        left = self._start.time_left(now, done)
         if not sys.stderr.isatty():
-            print(f"{printable(stage)}: {done:,} of {total:,}", file=sys.stderr)
+            print(f"{printable(stage)}: {done:,} of {total:,}{left and ', '}{left}", file=sys.stderr)
             self._next_time = now + _SECONDS_BETWEEN_LOG_LINES
             return
         if self._bar is None:
             from rich.console import Console
             from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-            columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn())
+            description = TextColumn("{task.description}", markup=False)
+            columns = (description, BarColumn(), TaskProgressColumn(), TextColumn("{task.fields[left]}"))
             self._bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-            self._bar.add_task("")
+            self._bar.add_task("", left="")
             self._bar.start()
-        self._bar.update(self._bar.task_ids[0], description=printable(stage), completed=done, total=total)
+        self._bar.update(self._bar.task_ids[0], description=printable(stage), completed=done, total=total, left=left)
         self._next_time = now + 0.05
 
     def close(self) -> None:

@@ -21,10 +21,10 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
-def track(items: Iterable[Item], stage: str, total: int) -> Iterator[Item]:
-    """Yield the items, and report each as done once the next is asked for."""
+def track(items: Iterable[Item], stage: str, total: int, start: int = 0) -> Iterator[Item]:
+    """Yield the items, and report each as done once the next is asked for. `start` of the total are done already."""
     listener = _listener.get()
-    for done, item in enumerate(items, 1):
+    for done, item in enumerate(items, start + 1):
         yield item
         if listener:
             listener(stage, done, total)

@@ -1,4 +1,4 @@
-"""The version of stored results, evaluator states and challenges, and the steps from each version to the next.
+"""The version of stored results, evaluator states, challenges and records of runs, and the steps between versions.
 
 A stored file is never rewritten: a challenge's fingerprint covers its bytes. It is brought up to date as it is opened.
 A new field of `Protocol` whose default keeps old meanings needs no step, and nor does a new option.
@@ -16,7 +16,7 @@ from detval.version import __version__
 
 FORMAT_VERSION = 2
 
-Kind = Literal["result", "state", "kit", "manifest"]
+Kind = Literal["result", "state", "kit", "manifest", "run"]
 
 # The keys under which each kind of document holds a protocol's fields.
 _PROTOCOLS: dict[Kind, list[tuple[str, ...]]] = {
@@ -24,6 +24,7 @@ _PROTOCOLS: dict[Kind, list[tuple[str, ...]]] = {
     "state": [("settings", "protocol"), ("scored_protocol",)],
     "kit": [("settings",)],
     "manifest": [],
+    "run": [],
 }
 
 

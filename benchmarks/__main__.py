@@ -6,10 +6,10 @@ import platform
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks import calls, coverage, facades, race, readers, timing, training
+from benchmarks import calls, coverage, facades, race, readers, ties, timing, training
 from benchmarks.workloads import WORKLOADS
 
-SECTIONS = ("race", "first-run", "readers", "calls", "streaming", "facades", "classification", "coverage")
+SECTIONS = ("race", "first-run", "readers", "calls", "streaming", "facades", "classification", "coverage", "ties")
 PACKAGES = (
     "detval",
     "numba",
@@ -59,7 +59,10 @@ def main():
         elif section == "classification":
             print_table("Classification", timing.HEADINGS, training.classification(seed, scale))
         elif section == "coverage":
-            print_table("Coverage", coverage.HEADINGS, coverage.coverage(seed, scale))
+            print_table("Coverage of classes", coverage.CLASS_HEADINGS, coverage.class_coverage(seed, scale))
+            print_table("Coverage of means", coverage.SUMMARY_HEADINGS, coverage.summary_coverage(seed, scale))
+        elif section == "ties":
+            print_table("Ties", ties.HEADINGS, ties.ties(seed, scale))
         else:
             rows = {
                 "readers": readers.readers,

@@ -6,6 +6,7 @@ A command spells an option with dashes. This module imports no NumPy, so that `d
 import sys
 import typing
 from collections.abc import Iterable, Mapping, Sequence, Sized
+from datetime import date
 from typing import Annotated, Any, TypedDict
 
 from detval.formats.registry import formats_of
@@ -23,6 +24,10 @@ INTERPOLATIONS = ("none", "all-point", "11-point", "101-point", "trapezoid")
 BOX_LAYOUTS = ("xyxy", "xywh", "cxcywh", "yxyx", "yxhw")
 BOX_FORMATS = (*BOX_LAYOUTS, *(f"{layout}n" for layout in BOX_LAYOUTS))
 ANGLE_FORMATS = ("radians-cw", "radians-ccw", "degrees-cw", "degrees-ccw")
+PLATFORMS = ("codabench", "codalab", "evalai", "kaggle")
+# The most that a submission to a challenge may hold, unless its organiser says otherwise.
+LIMITS = {"bytes": 500_000_000, "unpacked_bytes": 1_000_000_000, "files": 5_000, "detections": 10_000_000}
+DOCKER_IMAGE = "codalab/codalab-legacy:py312"
 
 PROTOCOL = Option("The rules to score by.", "those of the ground truth's format", choices=PROTOCOLS)
 IOU_TYPE = Option("The shapes to compare.", "the protocol's", choices=tuple(IOU_TYPES))
@@ -39,6 +44,9 @@ Annotations = PathLike | Sized | _HasDataset
 Key = int | str
 Numbers = float | str | Iterable[float]
 Names = PathLike | Sequence[str] | Mapping[int, str]
+# A field of the ground truth's images, a table of images and groups, a mapping of each image to its group, or a
+# mapping of each group to its images.
+ImageGroups = PathLike | Mapping[Any, Any]
 Columns = str | Sequence[str] | Mapping[str, str]
 
 
@@ -155,6 +163,88 @@ class EvaluationOptions(ProtocolOptions, SubsetOptions, InputOptions, total=Fals
 
 class EvaluatorOptions(ProtocolOptions, SubsetOptions, GroundTruthOptions, BatchOptions, total=False):
     """All that `detval.Evaluator` takes."""
+
+
+class DrawOptions(TypedDict, total=False):
+    seed: Annotated[int | None, Option("Of the resampling.", "0")]
+    confidence: Annotated[float | None, Option("Of the intervals.", "0.95")]
+
+
+class ResamplingOptions(DrawOptions, total=False):
+    groups: Annotated[
+        ImageGroups | None, Option("Resample whole groups of images, such as videos.", metavar="FIELD|FILE")
+    ]
+
+
+class RankingOptions(TypedDict, total=False):
+    metric: Annotated[str | None, Option("The metric to rank by, such as AP50.", "the headline AP")]
+    bootstrap: Annotated[int | None, Option("Resamples of the images.", "1000", metavar="N")]
+
+
+class ComparisonOptions(RankingOptions, ResamplingOptions, total=False):
+    baseline: Annotated[
+        PathLike | None, Option("The checkpoint that the others are set against.", "the first", metavar="DT")
+    ]
+
+
+class CompareOptions(EvaluationOptions, ComparisonOptions, total=False):
+    """All that `detval.compare` takes."""
+
+
+class ChallengeOptions(TypedDict, total=False):
+    name: Annotated[str | None, Option("The title of the kit and the leaderboard.", "Challenge")]
+    metric: Annotated[str | None, Option("The metric that ranks the entries, such as AP50.", "the headline AP")]
+    private: Annotated[float | None, Option("The share of images that are private.", "0.5")]
+    seed: Annotated[int | None, Option("Of the split, which it gives away.", "random and secret")]
+    groups: Annotated[
+        ImageGroups | None, Option("Keep groups of images together, such as videos.", metavar="FIELD|FILE")
+    ]
+    split_from: Annotated[
+        PathLike | None, Option("An earlier challenge, whose split, ids and settings to keep.", metavar="FOLDER")
+    ]
+    limit_bytes: Annotated[int | None, Option("The largest submission.", f"{LIMITS['bytes']:,}", "N")]
+    limit_unpacked_bytes: Annotated[
+        int | None, Option("The largest submission when unpacked.", f"{LIMITS['unpacked_bytes']:,}", "N")
+    ]
+    limit_files: Annotated[int | None, Option("The most files in a submission.", f"{LIMITS['files']:,}", "N")]
+    limit_detections: Annotated[
+        int | None, Option("The most detections in a submission.", f"{LIMITS['detections']:,}", "N")
+    ]
+
+
+class CreateOptions(ChallengeOptions, EvaluationOptions, total=False):
+    """All that `detval.challenge.create` takes."""
+
+
+class SideOptions(ThreadOptions, total=False):
+    private: Annotated[bool | None, Option("Use the private images instead of the public ones.")]
+
+
+class ScoreOptions(SideOptions, total=False):
+    """All that `detval.challenge.score` takes."""
+
+    per_class: Annotated[bool | None, Option("Add each class's AP, which shows the classes that the split lacks.")]
+
+
+class RankOptions(SideOptions, RankingOptions, DrawOptions, total=False):
+    """All that `detval.challenge.rank` takes."""
+
+    manifest: Annotated[
+        PathLike | None, Option("A table of each submission's team, time and whether it is final.", metavar="FILE")
+    ]
+    store: Annotated[PathLike | None, Option("Where finished scores are kept.", "the challenge's scores", "PATH")]
+
+
+class ExportOptions(TypedDict, total=False):
+    """All that `detval.challenge.export` takes."""
+
+    platform: Annotated[str | None, Option("The one to write for.", "all", choices=PLATFORMS)]
+    private: Annotated[bool | None, Option("Add the private split, for the final ranking. Kaggle always has it.")]
+    start: Annotated[str | date | None, Option("When submissions open, such as 2030-05-01, in UTC.", "today", "TIME")]
+    end: Annotated[str | date | None, Option("When they close.", "90 days after the start", "TIME")]
+    terms: Annotated[PathLike | None, Option("The terms, as Markdown.", "a short standard text", "FILE")]
+    logo: Annotated[PathLike | None, Option("A picture.", "a plain one", "FILE")]
+    docker_image: Annotated[str | None, Option("The image in which Codabench scores.", DOCKER_IMAGE, "NAME")]
 
 
 def only(group: type, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,25 +1,32 @@
 """Intervals from resampled images. The matches stay as they are; only the weight of each image changes."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from numbers import Integral
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from detval.analysis.image_groups import ImageGroups, group_codes
+from detval.analysis.image_groups import group_codes
+from detval.analysis.margins import FEWEST_UNITS, Margins, draw
+from detval.engine.interpolation import INTERPOLATIONS
+from detval.engine.protocol import Protocol
 from detval.engine.scorecard import Scorecard
 from detval.engine.summary import Metric, metrics_of
 from detval.errors import InputError, plural, quote
+from detval.options import ImageGroups, ResamplingOptions, only
 from detval.runtime.arrays import Array, Floats, Indices
+from detval.runtime.interface import option_name
 from detval.runtime.progress import hidden, track
 
 MAX_RESAMPLES = 1_000_000
 _NUMBERS_PER_BATCH = 1 << 21
 _MOST_PER_BATCH = 100
 _ENOUGH_UNITS = 20
+_UNEVEN = 0.8
 
 Interval = tuple[float, float]
+SCOPE_OF_INTERVALS = "An interval is for the mean over test sets of this size."
 
 
 @dataclass(frozen=True)
@@ -30,14 +37,21 @@ class Resampling:
     seed: int = 0
     confidence: float = 0.95
     groups: ImageGroups | None = None  # Images of one group are drawn together.
+    # Entries and metrics that count the same objects share their margins.
+    _margins: dict[object, Margins] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.resamples, Integral) or not 2 <= self.resamples <= MAX_RESAMPLES:
-            raise InputError(f"bootstrap: found {quote(self.resamples)}, expected 2 to {MAX_RESAMPLES:,} resamples")
+            raise _refusal("bootstrap", self.resamples, f"2 to {MAX_RESAMPLES:,} resamples")
         if not isinstance(self.seed, Integral) or self.seed < 0:
-            raise InputError(f"seed: found {quote(self.seed)}, expected a whole number of 0 or more")
-        if not 0 < self.confidence < 1:
-            raise InputError(f"confidence: found {quote(self.confidence)}, expected a share such as 0.95")
+            raise _refusal("seed", self.seed, "a whole number of 0 or more")
+        if not isinstance(self.confidence, Real) or not 0 < self.confidence < 1:
+            raise _refusal("confidence", self.confidence, "a share such as 0.95")
+
+    @staticmethod
+    def of(options: Mapping[str, Any]) -> "Resampling":
+        """From a function's options, among which are `ResamplingOptions` and `bootstrap`."""
+        return Resampling(options.get("bootstrap", Resampling.resamples), **only(ResamplingOptions, options))
 
     def units(self, card: Scorecard) -> tuple[Array, Array]:
         """The scored images, and for each the number of the unit with which it is drawn: itself, or its group."""
@@ -46,7 +60,7 @@ class Resampling:
         if self.groups is None:
             return scored, np.arange(len(scored))
         if not (unit := group_codes(self.groups, scope.images, scored)).any():
-            raise InputError("groups: found all images in one group, expected several to draw from")
+            raise InputError(f"{option_name('groups')}: found all images in one group, expected several to draw from")
         return scored, unit
 
     def weights(self, card: Scorecard, batch: int) -> Iterator[Indices]:
@@ -56,8 +70,36 @@ class Resampling:
         for start in range(0, self.resamples, batch):
             weights = np.zeros((min(batch, self.resamples - start), len(scope.images)), np.int32)
             for row in weights if units else ():
-                row[scored] = np.bincount(generator.integers(units, size=units), minlength=units)[unit]
+                row[scored] = draw(generator, units)[unit]
             yield weights
+
+    def margins(self, card: Scorecard, metric: Metric) -> Margins:
+        outcomes, (scored, unit) = card.outcomes, self.units(card)
+        unit_of_image = np.zeros(len(card.scope.images), np.int64)
+        unit_of_image[scored] = unit
+        counts = outcomes.counted_objects(metric.area_range) & (outcomes.object_label >= 0)
+        if metric.frequency:
+            frequencies = enumerate(card.scope.classes.frequencies)
+            counts &= np.isin(outcomes.object_label, [label for label, own in frequencies if own == metric.frequency])
+        label, object_unit = outcomes.object_label[counts], unit_of_image[outcomes.object_image[counts]]
+        sizes = (outcomes.class_count, int(unit.max(initial=-1)) + 1)
+        if (key := (label.tobytes(), object_unit.tobytes(), sizes)) not in self._margins:
+            self._margins[key] = Margins(label, object_unit, *sizes, self.resamples, self.seed)
+        return self._margins[key]
+
+    def caution(self, margins: Margins) -> list[str]:
+        """A warning if the units are few."""
+        units = plural(margins.units, "image" if self.groups is None else "group")
+        if margins.units < FEWEST_UNITS:
+            return [
+                f"The objects lie in only {units}, too few to say whether any difference is real. "
+                f"That takes {FEWEST_UNITS} or more."
+            ]
+        if margins.equal_units >= _ENOUGH_UNITS:
+            return []
+        is_uneven = margins.equal_units < _UNEVEN * margins.units
+        worth = f", which tell as much as {margins.equal_units:.1f} of equal size" if is_uneven else ""
+        return [f"The objects lie in only {units}{worth}, so intervals are wide and only large differences can show."]
 
     def to_dict(self) -> dict[str, Any]:
         settings = {"resamples": int(self.resamples), "seed": int(self.seed), "confidence": self.confidence}
@@ -66,31 +108,28 @@ class Resampling:
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
-    """See `interval_around`. A resample in which a metric is undefined is left out of its interval."""
+    """For the mean over test sets of this size. Resamples in which a metric is undefined are left out."""
 
     resampling: Resampling
     metrics: dict[str, Interval]
     per_class: dict[str, Interval]  # of AP
     samples: dict[str, Floats]  # each metric in each resample
-    units: int  # the images or groups that are drawn from
-
-    @property
-    def warnings(self) -> list[str]:
-        if self.units >= _ENOUGH_UNITS:
-            return []
-        units = plural(self.units, "image" if self.resampling.groups is None else "group")
-        return [f"The intervals are drawn from only {units}, so they are too narrow."]
+    warnings: list[str]
 
     def __getitem__(self, metric: str) -> Interval:
         return self.metrics[metric]
 
 
-def chosen_metrics(card: Scorecard, names: Sequence[str] | str | None) -> tuple[Metric, ...]:
+def _refusal(option: str, value: object, expected: str) -> InputError:
+    return InputError(f"{option_name(option)}: found {quote(value)}, expected {expected}")
+
+
+def chosen_metrics(protocol: Protocol, names: Sequence[str] | str | None) -> tuple[Metric, ...]:
     """The summary metrics with these names; by default all that are means of AP or recall."""
-    known = {metric.name: metric for metric in metrics_of(card.protocol)}
+    known = {metric.name: metric for metric in metrics_of(protocol)}
     for name in (wanted := [names] if isinstance(names, str) else list(known if names is None else names)):
         if name not in known:
-            raise InputError(f"metric: found {quote(name)}, expected one of {', '.join(known)}")
+            raise _refusal("metric", name, f"one of {', '.join(known)}")
     return tuple(known[name] for name in wanted)
 
 
@@ -101,7 +140,7 @@ def batch_size(card: Scorecard) -> int:
 
 
 def bootstrap(card: Scorecard, resampling: Resampling, names: Sequence[str] | str | None = None) -> Intervals:
-    (headline,), metrics = chosen_metrics(card, card.headline), chosen_metrics(card, names)
+    (headline,), metrics = chosen_metrics(card.protocol, card.headline), chosen_metrics(card.protocol, names)
     batch = batch_size(card)
     values: dict[str, list[Floats]] = {metric.name: [] for metric in metrics}
     class_ap = []
@@ -112,24 +151,23 @@ def bootstrap(card: Scorecard, resampling: Resampling, names: Sequence[str] | st
         for metric in metrics:
             values[metric.name].append(summary.per_weighting(metric))
     samples = {name: np.concatenate(parts) for name, parts in values.items()}
-    classes = zip(card.class_names, card.ap.mean(axis=1), np.concatenate(class_ap).T, strict=True)
+    # One missed object loses the whole last level of recall, which no resample shows where none was missed.
+    levels = len(INTERPOLATIONS[card.protocol.interpolation].levels)
+    confidence, step = resampling.confidence, 1 / levels if levels else 0.0
+    ends = [
+        resampling.margins(card, metric).interval(card.metrics[metric.name], samples[metric.name], confidence, step)
+        for metric in metrics
+    ]
+    overall = resampling.margins(card, headline)
+    class_ends = overall.class_intervals(card.ap.mean(axis=1), np.concatenate(class_ap), confidence, step)
     return Intervals(
         resampling,
-        {name: interval_around(card.metrics[name], own, resampling.confidence) for name, own in samples.items()},
-        {name: interval_around(ap, own, resampling.confidence) for name, ap, own in classes},
+        _named([metric.name for metric in metrics], ends),
+        _named(card.class_names, class_ends),
         samples,
-        int(resampling.units(card)[1].max(initial=-1)) + 1,
+        resampling.caution(overall),
     )
 
 
-def interval_around(value: float, samples: Floats, confidence: float) -> Interval:
-    """The middle share of the resamples, moved so that their median lies on the measured value.
-
-    A resample has fewer distinct objects, which raises interpolated AP. With many rare classes, the unmoved
-    percentiles can lie wholly above the value that they are meant to surround.
-    """
-    defined = samples[~np.isnan(samples)]
-    if not len(defined):
-        return float("nan"), float("nan")
-    low, median, high = np.quantile(defined, [(1 - confidence) / 2, 0.5, (1 + confidence) / 2]).tolist()
-    return float(max(value - (median - low), 0.0)), float(min(value + (high - median), 1.0))
+def _named(names: Sequence[str], ends: Iterable[Floats]) -> dict[str, Interval]:
+    return {name: (float(low), float(high)) for name, (low, high) in zip(names, ends, strict=True)}

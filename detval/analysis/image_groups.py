@@ -13,13 +13,10 @@ from detval.formats.shared.headings import FRAMES, IMAGE_IDS, IMAGE_NAMES, image
 from detval.io.files import open_file
 from detval.io.keys import Keys
 from detval.io.tables import read_table
+from detval.options import ImageGroups as ImageGroups
 from detval.runtime.arrays import Array, Indices
 from detval.runtime.declared import is_path
 from detval.runtime.output import PathLike
-
-# A field of the ground truth's images, a table of images and groups, a mapping of each image to its group, or a
-# mapping of each group to its images.
-ImageGroups = PathLike | Mapping[Any, Any]
 
 
 def members_of(groups: ImageGroups, images: Images, option: str) -> dict[str, list[int]]:

@@ -6,23 +6,20 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from detval.analysis.bootstrap import Resampling
-from detval.analysis.standings import Standing, Standings
+from detval.analysis.standings import Criterion, Estimate, Standing, Standings
 from detval.challenge.folder import Challenge, split_name
 from detval.challenge.problems import Problem
 from detval.challenge.templating import filled
 from detval.display.result_tables import describe
 from detval.display.table import ShownAsTables, Table, printable, shown
 from detval.io.documents import plain
-from detval.runtime.arrays import Floats
 from detval.stored.result import StoredResult, require_comparable
 from detval.stored.versions import versions
 
 
 class Entry(NamedTuple):
     stored: StoredResult
-    value: float  # Of the metric that ranks.
-    samples: Floats  # That metric in each resample.
+    estimate: Estimate
 
 
 class Leaderboard(ShownAsTables):
@@ -33,21 +30,19 @@ class Leaderboard(ShownAsTables):
         self,
         challenge: Challenge,
         private: bool,
-        metric: str,
-        resampling: Resampling,
+        criterion: Criterion,
         entries: Mapping[str, Entry],
         refused: Mapping[str, list[Problem]],
     ) -> None:
         self.name, self.protocol = challenge.kit.name, challenge.kit.protocol
         self.split, self.fingerprint = split_name(private), challenge.split_fingerprint(private)
-        self.metric, self.bootstrap, self.refused = metric, resampling.to_dict(), dict(refused)
+        self.metric, self.bootstrap, self.refused = criterion.metric, criterion.resampling.to_dict(), dict(refused)
+        self.note = criterion.note("submission")
         self.results = {name: entry.stored for name, entry in entries.items()}
         self.ranking: list[Standing] = []
         if entries:
             require_comparable(self.results)
-            values = {name: entry.value for name, entry in entries.items()}
-            samples = {name: entry.samples for name, entry in entries.items()}
-            self.ranking = Standings(values, samples, resampling.confidence).rows
+            self.ranking = Standings({name: entry.estimate for name, entry in entries.items()}, criterion).rows
 
     def table(self) -> dict[str, list[Any]]:
         """As columns, with the refused submissions last."""
@@ -64,16 +59,12 @@ class Leaderboard(ShownAsTables):
     def tables(self) -> list[Table]:
         headings = ["rank", "submission", self.metric, f"{self.bootstrap['confidence']:.0%} interval", "group"]
         rows = [[row.rank, row.name, row.value, row.interval, row.group] for row in self.ranking]
-        note = (
-            "No submission can be told from the first of its group, by differences paired over "
-            f"{self.bootstrap['resamples']:,} resamples and corrected for all pairs."
-        )
         title = f"{self.name}, {self.split} ranking: {describe(self.protocol)}"
         refusals = [
             [name, problem.heading, problem.examples[0]] for name, own in self.refused.items() for problem in own
         ]
         refused = [Table("Refused", ["submission", "problems", "example"], refusals)] if refusals else []
-        return [Table(title, headings, rows, note if rows else "No submission has been scored."), *refused]
+        return [Table(title, headings, rows, self.note if rows else "No submission has been scored."), *refused]
 
     def to_dict(self) -> dict[str, Any]:
         """What `detval challenge rank --json` writes. Each entry of "results" is a stored result."""

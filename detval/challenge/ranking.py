@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from detval.analysis.bootstrap import Resampling, bootstrap
+from detval.analysis.standings import Criterion, Estimate
 from detval.challenge.folder import Challenge, digest_of, split_name
 from detval.challenge.intake import Upload, is_hidden, take_in
 from detval.challenge.leaderboard import Entry, Leaderboard
 from detval.challenge.problems import Problem, RefusedError
-from detval.challenge.scoring import match_split, published
+from detval.challenge.scoring import match_nothing, match_split, published
 from detval.challenge.validation import accept, with_threads
 from detval.engine.summary import headline_of, metrics_of
 from detval.errors import InputError, require_choice
@@ -57,8 +58,7 @@ def rank(
     return Leaderboard(
         challenge,
         private,
-        metric,
-        resampling,
+        Criterion(match_nothing(challenge, private), metric, resampling),
         {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, Entry)},
         {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, list)},
     )
@@ -129,4 +129,5 @@ class _Judge:
             own = (self.challenge.kit.protocol, self.challenge.split_fingerprint(self.private))
             if (stored.protocol, stored.fingerprint) != own:
                 raise ValueError("it is of other settings or another ground truth")
-            return Entry(stored, float(stored.metrics[self.metric]), samples)
+            low, high = np.array(document["intervals"][self.metric], np.float64).tolist()
+            return Entry(stored, Estimate(float(stored.metrics[self.metric]), (low, high), samples))

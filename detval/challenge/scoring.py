@@ -11,6 +11,7 @@ from detval.display.table import ShownAsTables, Table
 from detval.engine.scorecard import Scorecard
 from detval.engine.scoring import match_inputs
 from detval.errors import InputError
+from detval.formats.loading import load_detections
 from detval.runtime.output import PathLike
 from detval.runtime.progress import hidden
 from detval.runtime.threads import thread_count
@@ -61,6 +62,11 @@ def match_split(challenge: Challenge, detections: Detections, private: bool, thr
         f"scoring failed with {failure}. The details are withheld, since they may tell of the annotations; "
         "the organiser can see them with `detval eval`"
     )
+
+
+def match_nothing(challenge: Challenge, private: bool) -> Scorecard:
+    """All that follows from a split's objects alone."""
+    return match_split(challenge, load_detections([], challenge.kit.blank, challenge.kit.reading), private, 1)
 
 
 def published(challenge: Challenge, card: Scorecard, private: bool, per_class: bool = False) -> Score:

@@ -8,6 +8,7 @@ import click
 import detval
 from detval.cli import options
 from detval.cli.outputs import Outputs
+from detval.options import ResamplingOptions
 
 if TYPE_CHECKING:
     from detval.display.table import Table
@@ -53,7 +54,7 @@ def command(ground_truth: str, detections: tuple[str, ...], **values: Any) -> No
     outputs = Outputs(values)
     points = options.given({name: values.pop(name) for name in _POINT_OPTIONS})
     beta, iou, wants_confusion, resamples = (values.pop(name) for name in ("beta", "at_iou", "confusion", "bootstrap"))
-    resampling = {name: values.pop(name) for name in ("seed", "confidence", "groups")}
+    resampling = options.given({name: values.pop(name) for name in ResamplingOptions.__annotations__})
     _refuse_bad_options(resamples, resampling)
     score_threshold = points.get("score_threshold")
 

@@ -67,11 +67,7 @@ protocol = group(one("protocol", options.PROTOCOL), one("iou_type", options.IOU_
 # All that `detval.evaluate` takes.
 evaluation = group(protocol, of(options.EvaluationOptions))
 
-resampling = group(
-    click.option("--seed", type=int, default=0, show_default=True, help="Of the resampling."),
-    click.option("--confidence", type=float, default=0.95, show_default=True, help="Of the intervals."),
-    click.option("--groups", metavar="FIELD|FILE", help="Resample whole groups of images, such as videos."),
-)
+resampling = of(options.ResamplingOptions)
 
 plots = group(
     click.option("--plots", "plots_path", metavar="FOLDER", help="Save the plots there. Needs the 'plot' extra."),

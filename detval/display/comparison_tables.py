@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from detval.analysis.bootstrap import Resampling
 from detval.analysis.changes import Change
-from detval.analysis.standings import Difference, Standing
+from detval.analysis.standings import Criterion, Difference, Standing
 from detval.display.result_tables import describe
 from detval.display.table import Table
 from detval.engine.protocol import Protocol
@@ -13,12 +12,11 @@ from detval.engine.protocol import Protocol
 def ranking_table(
     ranking: Sequence[Standing],
     differences: Sequence[Difference | None],
-    metric: str,
+    criterion: Criterion,
     baseline: str,
     protocol: Protocol,
-    resampling: Resampling,
 ) -> Table:
-    interval = f"{resampling.confidence:.0%} interval"
+    interval = f"{criterion.resampling.confidence:.0%} interval"
     rows = [
         [
             row.rank,
@@ -30,11 +28,8 @@ def ranking_table(
         ]
         for row, d in zip(ranking, differences, strict=True)
     ]
-    note = (
-        f"No checkpoint can be told from the first of its group. Differences are from {baseline}, paired over "
-        f"{resampling.resamples:,} resamples and corrected for all pairs."
-    )
-    headings = ["rank", "checkpoint", metric, interval, "group", "difference", f"its {interval}", "p"]
+    note = f"Differences are from {baseline}. {criterion.note('checkpoint')}"
+    headings = ["rank", "checkpoint", criterion.metric, interval, "group", "difference", f"its {interval}", "p"]
     return Table(f"Ranking: {describe(protocol)}", headings, rows, note)
 
 

@@ -5,7 +5,7 @@ from dataclasses import astuple
 
 import numpy as np
 
-from detval.analysis.bootstrap import Intervals
+from detval.analysis.bootstrap import SCOPE_OF_INTERVALS, Intervals
 from detval.analysis.confusion import ConfusionMatrix
 from detval.analysis.operating import OperatingPoint
 from detval.display.table import Table
@@ -50,7 +50,8 @@ def summary_table(card: Scorecard, intervals: Intervals | None = None) -> Table:
         rows.append([f"{card.headline}, {name}", mean, *[None] * (len(headings) - 2)])
     counts = (card.scope.image_count, int(card.tally.positives[0, 0].sum()), len(card.outcomes.sequence))
     note = ", ".join(plural(count, noun) for count, noun in zip(counts, ("image", "object", "detection"), strict=True))
-    return Table(f"Protocol: {describe(card.protocol)}", headings, rows, f"Scored {note}.")
+    note = f"Scored {note}. {SCOPE_OF_INTERVALS}" if intervals else f"Scored {note}."
+    return Table(f"Protocol: {describe(card.protocol)}", headings, rows, note)
 
 
 def class_table(card: Scorecard, intervals: Intervals | None = None) -> Table:
@@ -75,6 +76,8 @@ def class_table(card: Scorecard, intervals: Intervals | None = None) -> Table:
     note = f"Counts are at IoU {threshold:g}, for all scores."
     if len(rows) < len(per_class):
         note += f" Not shown: {plural(len(per_class) - len(rows), 'class')} with no object and no detection."
+    if intervals:
+        note += f" {SCOPE_OF_INTERVALS}"
     return Table("Classes", ["class", *(name.replace("mean_iou", "mean IoU") for name in columns)], rows, note)
 
 

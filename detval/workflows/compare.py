@@ -1,15 +1,16 @@
 """`compare`: any number of checkpoints, ranked with paired uncertainty."""
 
+import math
 import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from itertools import combinations, groupby, pairwise
+from typing import Any, NamedTuple
 
-from detval.analysis.bootstrap import Resampling
+from detval.analysis.bootstrap import Resampling, chosen_metrics
 from detval.analysis.changes import Change, Profile, class_changes, image_changes
-from detval.analysis.image_groups import ImageGroups
-from detval.analysis.standings import Difference, Standing, Standings
+from detval.analysis.standings import Criterion, Difference, Estimate, Standing, Standings
 from detval.api import Task, require_sources
 from detval.display import comparison_tables
 from detval.display.table import ShownAsTables, Table
@@ -17,49 +18,54 @@ from detval.engine.protocol import Protocol
 from detval.errors import InputError, listing, quote
 from detval.io.documents import plain
 from detval.io.readings import Choices
-from detval.options import Annotations, EvaluationOptions, Unpack
+from detval.options import Annotations, CompareOptions, Unpack
 from detval.result import Result
 from detval.runtime.declared import is_path, takes
+from detval.runtime.interface import advice, option_name
 from detval.runtime.output import PathLike
 from detval.runtime.progress import track
 from detval.stored.result import StoredResult, require_comparable
 from detval.stored.versions import versions
+
+_MOST_WITH_ALL_PAIRS = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
     """What a comparison keeps of one checkpoint."""
 
-    metric: str
+    criterion: Criterion
     stored: StoredResult
     profile: Profile
     choices: dict[str, Choices]
 
     @staticmethod
     def of(result: Result, resampling: Resampling, metric: str | None = None) -> "Entry":
-        profile = Profile.of(result, metric or result.headline, resampling)
+        criterion = Criterion(result, metric or result.headline, resampling)
+        profile = Profile.of(result, criterion.metric, resampling)
         choices = {side: replace(own, reread=None) for side, own in result.choices.items()}
-        return Entry(metric or result.headline, result.stored(profile.intervals), profile, choices)
+        return Entry(criterion, result.stored(profile.intervals), profile, choices)
+
+    @property
+    def estimate(self) -> Estimate:
+        metric, intervals = self.criterion.metric, self.profile.intervals
+        return Estimate(self.profile.value, intervals[metric], intervals.samples[metric])
 
 
 class Comparison(ShownAsTables):
     """`ranking` lists the checkpoints from the best down, and `results` holds each one's numbers."""
 
-    def __init__(self, entries: Mapping[str, Entry], baseline: str | None = None) -> None:
+    def __init__(self, entries: Mapping[str, Entry], baseline: str | None = None, notes: Iterable[str] = ()) -> None:
+        """`notes` are warnings about the choice of the entries."""
         self.results = {name: entry.stored for name, entry in entries.items()}
         require_comparable(self.results)
         self.baseline = next(iter(entries)) if baseline is None else _known(baseline, entries)
         first = entries[self.baseline]
-        self.metric = first.metric
-        self.protocol = first.stored.protocol
-        self.resampling = first.profile.intervals.resampling
+        self.criterion, self.protocol = first.criterion, first.stored.protocol
+        self.metric, self.resampling = self.criterion.metric, self.criterion.resampling
         self._profiles = {name: entry.profile for name, entry in entries.items()}
-        self._standings = Standings(
-            {name: profile.value for name, profile in self._profiles.items()},
-            {name: profile.intervals.samples[self.metric] for name, profile in self._profiles.items()},
-            self.resampling.confidence,
-            first.profile.intervals.units,
-        )
+        self._standings = Standings({name: entry.estimate for name, entry in entries.items()}, self.criterion)
+        self._notes = list(notes)
         self.ranking: list[Standing] = self._standings.rows
         self.input_files = frozenset().union(
             *(own.files for entry in entries.values() for own in entry.choices.values())
@@ -80,8 +86,7 @@ class Comparison(ShownAsTables):
     @property
     def groups(self) -> list[list[str]]:
         """The checkpoints that cannot be told from the first of their group."""
-        count = self.ranking[-1].group
-        return [[row.name for row in self.ranking if row.group == group] for group in range(1, count + 1)]
+        return [[row.name for row in rows] for _, rows in groupby(self.ranking, lambda row: row.group)]
 
     @property
     def warnings(self) -> list[str]:
@@ -91,35 +96,39 @@ class Comparison(ShownAsTables):
         own = [
             f"{name}: {text}" for name, stored in self.results.items() for text in stored.warnings if text not in shared
         ]
-        return shared + own
+        return list(dict.fromkeys([*self._notes, *shared, *self.criterion.warnings, *own]))
 
     def difference(self, name: str, other: str | None = None) -> Difference:
         """One checkpoint's metric minus another's, by default the baseline's, corrected for all pairs."""
         return self._standings.difference(str(name), self.baseline if other is None else str(other))
 
-    def class_changes(self, name: str | None = None, limit: int = 5) -> list[Change]:
-        """The classes whose AP gained and lost most from the baseline to a checkpoint, by default `candidate`."""
-        return class_changes(*self._pair(name), limit)
+    def class_changes(self, name: str | None = None, limit: int = 5, other: str | None = None) -> list[Change]:
+        """The classes whose AP gained and lost most from `other`, or the baseline, to `name`, or the `candidate`."""
+        return class_changes(self._profile(other, self.baseline), self._profile(name, self.candidate), limit)
 
-    def image_changes(self, name: str | None = None, limit: int = 5) -> list[Change]:
+    def image_changes(self, name: str | None = None, limit: int = 5, other: str | None = None) -> list[Change]:
         """Likewise the images, by their false positives and missed objects at each checkpoint's best F1."""
-        return image_changes(*self._pair(name), limit)
+        return image_changes(self._profile(other, self.baseline), self._profile(name, self.candidate), limit)
 
-    def _pair(self, name: str | None) -> tuple[Profile, Profile]:
-        return self._profiles[self.baseline], self._profiles[
-            _known(self.candidate if name is None else str(name), self._profiles)
-        ]
+    def _profile(self, name: str | None, default: str) -> Profile:
+        return self._profiles[_known(default if name is None else str(name), self._profiles)]
 
     def regressions(self, margin: float = 0.0, significant: bool = False) -> list[str]:
-        """The checkpoints below the baseline by more than `margin`; if `significant`, with their whole interval."""
-        if not 0 <= margin <= 1:
-            raise InputError(f"margin: found {quote(margin)}, expected a share from 0 to 1, such as 0.005")
+        """Those worse than the baseline by more than `margin`; if `significant`, with their whole interval."""
+        require_margin(margin)
         if len(self.ranking) < 2:
-            raise InputError(f"margin: found only the baseline {quote(self.baseline)}, expected a checkpoint to test")
-        if self._profiles[self.baseline].value != self._profiles[self.baseline].value:
+            found = f"only the baseline {quote(self.baseline)}"
+            raise InputError(f"{option_name('margin')}: found {found}, expected a checkpoint to test")
+        if math.isnan(self._profiles[self.baseline].value):
             raise InputError(f"{self.metric} is undefined on this ground truth, so it cannot be a gate")
-        differences = {row.name: self.difference(row.name) for row in self.ranking}
-        return [name for name, d in differences.items() if (d.interval[1] if significant else d.value) < -margin]
+        if significant and not self.criterion.can_test:  # Such a gate would pass anything.
+            raise InputError(self.criterion.warnings[0] + advice("Leave out {significant}.", lead=" "))
+
+        def best_case(difference: Difference) -> float:
+            values = difference.interval if significant else [difference.value]
+            return max(self.criterion.sign * value for value in values)
+
+        return [row.name for row in self.ranking if best_case(self.difference(row.name)) < -margin]
 
     def table(self) -> dict[str, list[Any]]:
         """The ranking as columns, with each checkpoint's difference from the baseline."""
@@ -135,9 +144,7 @@ class Comparison(ShownAsTables):
     def tables(self) -> list[Table]:
         differences = [None if row.name == self.baseline else self.difference(row.name) for row in self.ranking]
         tables = [
-            comparison_tables.ranking_table(
-                self.ranking, differences, self.metric, self.baseline, self.protocol, self.resampling
-            )
+            comparison_tables.ranking_table(self.ranking, differences, self.criterion, self.baseline, self.protocol)
         ]
         if self.candidate != self.baseline:
             tables += comparison_tables.change_tables(
@@ -156,24 +163,39 @@ class Comparison(ShownAsTables):
             for name in names
             if name != self.baseline
         }
-        pairs = [(name, other) for position, name in enumerate(names) for other in names[position + 1 :]]
         document = {
             "protocol": self.protocol.name,
             "iou_type": self.protocol.iou_type,
             "settings": self.protocol.to_dict(),
             "fingerprint": self.results[self.baseline].fingerprint,
             "metric": self.metric,
+            "higher_is_better": self.criterion.sign > 0,
             "baseline": self.baseline,
             "bootstrap": self.resampling.to_dict(),
             "ranking": [asdict(row) | {"difference": asdict(self.difference(row.name))} for row in self.ranking],
             "groups": self.groups,
-            "pairs": [{"names": pair, **asdict(self.difference(*pair))} for pair in pairs],
+            "pairs": [{"names": pair, **asdict(self.difference(*pair))} for pair in self._listed_pairs()],
             "changes": changes,
             "results": {name: stored.to_dict() for name, stored in self.results.items()},
             "sources": self.sources,
             "warnings": self.warnings,
         }
         return plain(versions() | document)
+
+    def _listed_pairs(self) -> list[tuple[str, str]]:
+        """All of a few checkpoints. Of many, each with the best, the first of its group, and the one above it."""
+        names = [row.name for row in self.ranking]
+        if len(names) <= _MOST_WITH_ALL_PAIRS:
+            return list(combinations(names, 2))
+        with_best = [(names[0], name) for name in names[1:]]
+        with_first = [(first, name) for first, *others in self.groups for name in others]
+        between_groups = pairwise(group[0] for group in self.groups)
+        return list(dict.fromkeys([*with_best, *with_first, *between_groups, *pairwise(names)]))
+
+
+def require_margin(margin: float) -> None:
+    if not 0 <= margin <= 1:
+        raise InputError(f"{option_name('margin')}: found {quote(margin)}, expected a share from 0 to 1, such as 0.005")
 
 
 def _known(name: str, checkpoints: Iterable[str]) -> str:
@@ -202,50 +224,53 @@ def name_checkpoints(paths: Iterable[Any]) -> dict[str, str]:
     return dict(zip(short if len(set(short)) == len(short) else names, ordered, strict=True))
 
 
-@takes(EvaluationOptions)
+class Checkpoints(NamedTuple):
+    sources: dict[str, Annotations]  # By name.
+    baseline: str | None  # Its name, if one was given.
+    warnings: list[str]
+
+
+def find_checkpoints(
+    checkpoints: Mapping[str, Annotations] | Iterable[PathLike] | PathLike, baseline: PathLike | None = None
+) -> Checkpoints:
+    """What the arguments of `compare` stand for. A baseline's file need not be among the checkpoints."""
+    if isinstance(checkpoints, Mapping):
+        sources = {str(name): source for name, source in checkpoints.items()}
+    else:
+        paths = [checkpoints] if isinstance(checkpoints, str | os.PathLike) else list(checkpoints)
+        is_file = is_path(baseline) and os.path.exists(baseline)
+        sources = dict(name_checkpoints([*paths, baseline] if is_file else paths))
+    if not sources:
+        raise InputError("checkpoints: found none, expected one or more")
+    require_sources(sources.values())
+    if baseline is None or str(baseline) in sources:
+        return Checkpoints(sources, None if baseline is None else str(baseline), [])
+    by_path = {os.path.abspath(path): name for name, path in sources.items() if is_path(path)}
+    return Checkpoints(sources, _known(by_path.get(os.path.abspath(str(baseline)), str(baseline)), sources), [])
+
+
+@takes(CompareOptions)
 def compare(
     ground_truth: Annotations,
     checkpoints: Mapping[str, Annotations] | Iterable[PathLike] | PathLike,
     protocol: str | Protocol | None = None,
     iou_type: str | None = None,
-    *,
-    metric: str | None = None,
-    baseline: PathLike | None = None,
-    bootstrap: int = 1000,
-    seed: int = 0,
-    confidence: float = 0.95,
-    groups: ImageGroups | None = None,
-    **options: Unpack[EvaluationOptions],
+    **options: Unpack[CompareOptions],
 ) -> Comparison:
     """Rank checkpoints by one metric, by default the headline AP, on shared resamples of the images.
 
     `checkpoints` maps names to detections in any form that `evaluate` takes, or lists paths, which are put in
     natural order. `baseline` is a name or a path, by default the first. The ground truth is loaded once, and one
-    checkpoint is held in memory at a time. The other arguments are those of `evaluate` and `Result.bootstrap`.
+    checkpoint is held in memory at a time.
 
     >>> runs = {epoch: f"datasets/sample/coco/{epoch}.json" for epoch in ("epoch_2", "epoch_12")}
     >>> compare("datasets/sample/coco/instances.json", runs).groups
     [['epoch_12'], ['epoch_2']]
     """
-    if isinstance(checkpoints, Mapping):
-        sources = {str(name): source for name, source in checkpoints.items()}
-    else:
-        paths = [checkpoints] if isinstance(checkpoints, str | os.PathLike) else list(checkpoints)
-        is_file = baseline is not None and os.path.exists(baseline)
-        sources = dict(name_checkpoints([*paths, baseline] if is_file else paths))
-    if not sources:
-        raise InputError("checkpoints: found none, expected one or more")
-    if baseline is not None:
-        named = (
-            name
-            for name, path in sources.items()
-            if is_path(path) and os.path.abspath(path) == os.path.abspath(str(baseline))
-        )
-        baseline = _known(str(baseline) if str(baseline) in sources else next(named, str(baseline)), sources)
-    resampling = Resampling(bootstrap, seed, confidence, groups)
-    require_sources(sources.values())
+    found, resampling = find_checkpoints(checkpoints, options.get("baseline")), Resampling.of(options)
     task = Task.prepare(ground_truth, protocol, iou_type, options)
-    named_sources = track(sources.items(), "Checkpoints", len(sources))
-    entries = {name: Entry.of(task.score(source), resampling, metric) for name, source in named_sources}
+    chosen_metrics(task.protocol, metric := options.get("metric"))
+    sources = track(found.sources.items(), "Checkpoints", len(found.sources))
+    entries = {name: Entry.of(task.score(source), resampling, metric) for name, source in sources}
     task.require_applied(entry.choices["detections"] for entry in entries.values() if "detections" in entry.choices)
-    return Comparison(entries, None if baseline is None else str(baseline))
+    return Comparison(entries, found.baseline, found.warnings)

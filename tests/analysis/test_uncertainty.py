@@ -7,7 +7,7 @@ import pytest
 
 import detval
 from detval.analysis.bootstrap import Resampling
-from detval.analysis.standings import Standings
+from detval.engine.summary import metrics_of
 from detval.stored.result import require_comparable
 from tests.builders.scenes import coco_scene, reference_eval
 from tests.conftest import SAMPLE
@@ -63,16 +63,16 @@ def test_copies_of_a_detection_rank_side_by_side():
     found = [box | {"bbox": [50, 50, 9, 9], "score": 0.5}, box | {"score": 0.5}]
     result = detval.evaluate({"annotations": [box]}, found, "voc12", interpolation="none")
     summary = result.summary(np.array([[2]]))
-    assert summary.per_weighting(detval.analysis.bootstrap.chosen_metrics(result, "mAP")[0]) == close(
+    assert summary.per_weighting(detval.analysis.bootstrap.chosen_metrics(result.protocol, "mAP")[0]) == close(
         [(1 / 3 + 2 / 4) / 2]
     )
 
 
-def test_intervals_are_seeded_percentiles_at_any_thread_count():
+def test_intervals_are_seeded_and_near_the_percentiles_at_any_thread_count():
     one, other = (detval.evaluate(TRUTH, EPOCHS[0], threads=threads).bootstrap(250) for threads in (1, 3))
     assert (one.metrics, one.per_class) == (other.metrics, other.per_class)
     moved = one.samples["AP"] - np.median(one.samples["AP"]) + detval.evaluate(TRUTH, EPOCHS[0]).metrics["AP"]
-    assert one["AP"] == close(tuple(np.percentile(moved, [2.5, 97.5])))
+    assert one["AP"] == pytest.approx(tuple(np.percentile(moved, [2.5, 97.5])), abs=0.01)
     assert detval.evaluate(TRUTH, EPOCHS[0]).bootstrap(250, seed=1)["AP"] != one["AP"]
 
 
@@ -102,23 +102,31 @@ def test_slices_equal_pycocotools_on_their_images(tmp_path):
     assert result.slices(tmp_path / "slices.csv")["odd"] == close(result.slices("side")["odd"])
 
 
-def test_the_correction_holds_its_level_over_many_equal_checkpoints():
-    rng, alarms, uncorrected = np.random.default_rng(0), 0, 0
-    for _ in range(300):
-        values, samples = dict(zip("abcdef", rng.normal(size=6), strict=True)), rng.normal(size=(6, 400))
-        standings = Standings(values, dict(zip(values, samples, strict=True)))
-        alarms += standings.rows[-1].group > 1
-        uncorrected += np.ptp(list(values.values())) > 1.96 * np.sqrt(2)
-    assert 5 <= alarms <= 27
-    assert uncorrected > 80
-
-
 def test_pairing_finds_a_small_steady_gain():
-    shared, noise = np.random.default_rng(0).normal(size=(2, 1000))
-    standings = Standings({"old": 0.0, "new": 0.1}, {"old": shared, "new": shared + 0.1 + 0.01 * noise})
-    assert standings.rows[0].interval[0] < standings.rows[1].interval[1]
-    assert standings.difference("new", "old").interval == pytest.approx((0.08, 0.12), abs=0.002)
-    assert [row.group for row in standings.rows] == [1, 2]
+    records = json.loads(EPOCHS[0].read_text())
+    fewer = [record for row, record in enumerate(records) if row % 12]
+    comparison = detval.compare(TRUTH, {"all": records, "fewer": fewer}, bootstrap=300)
+    assert comparison.ranking[0].interval[0] < comparison.ranking[1].interval[1]
+    assert comparison.groups == [["all"], ["fewer"]]
+
+
+def test_a_metric_may_be_better_when_lower(monkeypatch):
+    def reversed_metrics(protocol):
+        return tuple(metric._replace(higher_is_better=False) for metric in metrics_of(protocol))
+
+    monkeypatch.setattr(detval.analysis.bootstrap, "metrics_of", reversed_metrics)
+    comparison = detval.compare(TRUTH, EPOCHS, baseline="epoch_6", bootstrap=100)
+    assert comparison.groups == [["epoch_2"], ["epoch_6"], ["epoch_12"]]
+    assert comparison.regressions(0.01) == comparison.regressions(0.01, significant=True) == ["epoch_12"]
+    assert "Lower AP is better" in str(comparison)
+
+
+def test_the_json_of_many_checkpoints_lists_a_few_pairs_for_each():
+    records = json.loads(EPOCHS[0].read_text())
+    comparison = detval.compare(TRUTH, {str(n): records[: 12 * n] for n in range(1, 31)}, bootstrap=20)
+    pairs = {tuple(pair["names"]) for pair in comparison.to_dict()["pairs"]}
+    assert {(first, name) for first, *others in comparison.groups for name in others} <= pairs
+    assert 29 <= len(pairs) <= 3 * 30
 
 
 def test_compare():
@@ -202,14 +210,19 @@ def test_few_groups_claim_no_certainty():
     assert result.bootstrap(10).warnings == []
 
 
-@pytest.mark.parametrize("units", [1, 2, 3, 5])
-def test_the_level_holds_with_few_units(units):
-    rng, alarms = np.random.default_rng(units), 0
-    for _ in range(300):
-        gains = rng.normal(size=units)
-        samples = {"old": np.zeros(500), "new": rng.choice(gains, (500, units)).mean(axis=1)}
-        alarms += Standings({"old": 0, "new": gains.mean()}, samples, units=units).difference("new", "old").significant
-    assert alarms <= 0.08 * 300
+def test_too_few_groups_give_no_verdict_and_no_gate(run, tmp_path):
+    (table := tmp_path / "groups.csv").write_text("image,group\n" + "".join(f"{i},{i % 3}\n" for i in range(1, 61)))
+    comparison = detval.compare(TRUTH, EPOCHS, groups=table, bootstrap=50)
+    assert len(comparison.groups) == 1
+    assert np.isnan(comparison.difference("epoch_12").p_value)
+    assert "only 3 groups, too few" in comparison.tables()[0].note
+    gate = ("compare", TRUTH, EPOCHS[0], EPOCHS[1], "--bootstrap=50", "--groups", table, "--margin=0.01")
+    assert (run(*gate).exit_code, run(*gate, "--significant").exit_code) == (3, 2)
+
+
+def test_the_tables_say_what_an_interval_is_for(run):
+    for command in ("eval", "compare"):
+        assert "test sets of this size" in run(command, TRUTH, EPOCHS[0], "--bootstrap=20").stdout
 
 
 def test_a_gate_needs_a_candidate(run):

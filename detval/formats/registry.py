@@ -41,6 +41,7 @@ FORMATS = (
     Format("createml", ("json",), _BOTH),
     Format("dota", ("text",), _BOTH),
     Format("keras", ("text",), _TRUTH),
+    Format("crowdhuman", ("json",), _BOTH),
     Format("pickle", ("pickle",), _DETECTIONS),
     Format("array", ("array",), _DETECTIONS),
 )

@@ -1,8 +1,8 @@
 """`Evaluator`: scores a validation loop batch by batch."""
 
 import copy
-import sys
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +24,12 @@ from detval.runtime.declared import takes
 from detval.runtime.interface import Interface, using
 from detval.runtime.output import PathLike, replacing
 from detval.runtime.threads import thread_count
+from detval.streaming import ranks
 from detval.streaming.batch import BatchReader, Sample, as_samples, image_ids_of, require_same_sizes, stated_size
 from detval.streaming.buffer import Batch, Rows, checked_cells
 from detval.streaming.matching import PartialMatcher, match_partial, result_of
 from detval.streaming.partial import PartialResult, combine, new_signatures, require_ids_or_none
+from detval.streaming.sizes import require_loaded_sizes
 from detval.streaming.state import dump_state, load_state
 
 _BUFFERED_ROWS = 1 << 18
@@ -100,6 +102,7 @@ class Evaluator:
         self._buffered_ids: set[Key | None] = set()
         self._signatures: dict[Key | None, int] = {}  # Of the images in the partials.
         self._label_types: frozenset[type] = frozenset()
+        self._lacking = ranks.other_ranks()  # The ranks whose batches are not here.
 
     def update(self, predictions: Any, targets: Any = None, *, image_ids: Sequence[Any] | None = None) -> None:
         """Add a batch: lists with an entry for each image, or predictions as a mapping from image ids.
@@ -111,6 +114,7 @@ class Evaluator:
         """
         with using(self._interface):
             self._update(predictions, targets, image_ids)
+        self._lacking = ranks.other_ranks()
 
     @property
     def _interface(self) -> Interface:
@@ -126,7 +130,7 @@ class Evaluator:
                 raise InputError(f"{name}: found {plural(len(given), 'image')}, expected {len(found)}, as predicted")
         if not found:
             return
-        batch = self._read(found, drawn, ids) if self._fingerprint is None else self._join(found, ids)
+        batch = self._read(found, drawn, ids) if self._fingerprint is None else self._join(found, drawn, ids)
         label_types = self._label_types_with(batch)
         own = set(batch.image_ids)
         require_ids_or_none(own, self._buffered_ids, self._signatures)
@@ -181,15 +185,15 @@ class Evaluator:
         checked = checked_cells(drawn, self._names) if self.protocol.federated else []
         return Batch([None] * len(found) if ids is None else list(ids), predictions, targets, checked)
 
-    def _join(self, found: list[Sample], ids: list[Key] | None) -> Batch:
+    def _join(self, found: list[Sample], drawn: list[Sample] | None, ids: list[Key] | None) -> Batch:
         if self._matcher is None:
             raise InputError("this state was saved without its ground truth; give that to Evaluator.load to go on")
         if ids is None:
             raise InputError("image_id: found none, expected one for each image, to find it in the ground truth")
         truth, reading = self._matcher.task.truth, self._reading
         positions = find_images(ids, truth.images, "image_id")
-        if stated_size(found[0]) is not None and not self._is_normalised:
-            require_same_sizes(found, truth.images.sizes[positions, ::-1].tolist())
+        if not self._is_normalised:
+            require_loaded_sizes(found, drawn, truth.images.sizes[positions])
         pairs = zip(positions, found, strict=True)
         kept = [
             (truth.images.ids[position], sample) for position, sample in pairs if self._matcher.is_selected[position]
@@ -225,13 +229,27 @@ class Evaluator:
             self._buffer, self._buffered_rows, self._buffered_ids = [], 0, set()
         return self._partials
 
-    def compute(self, *, seen_only: bool = False) -> Result:
-        """The result so far. Images of the ground truth that have not come count as missed, unless `seen_only`."""
+    def compute(self, *, seen_only: bool = False, own_share: bool = False) -> Result:
+        """The result so far. Images of the ground truth that have not come count as missed, unless `seen_only`.
+
+        It never waits for other ranks of `torch.distributed`. If their batches are lacking, it refuses: call
+        `all_gather` first, or ask for this rank's `own_share`.
+        """
         with using(self._interface):
+            self._flush()
+            if not own_share and (lacking := self._lacking_ranks()):
+                raise ranks.share_error(lacking)
             return self._compute(seen_only)
 
+    def _lacking_ranks(self) -> ranks.Ranks | None:
+        """None are lacking once every image of a loaded ground truth has come."""
+        if self._lacking is None:  # It may have been made before the ranks were started, and have had no batch since.
+            return None if self._partials else ranks.other_ranks()
+        seen = {key for own in self._partials for key in compress(own.image_ids, own.is_seen)}
+        return None if self._fingerprint is not None and seen.issuperset(self._blank.image_ids) else self._lacking
+
     def _compute(self, seen_only: bool) -> Result:
-        partial = combine([self._blank, *self._flush()], seen_only)
+        partial = combine([self._blank, *self._partials], seen_only)
         is_whole = self._fingerprint is not None and len(partial.image_ids) == len(self._blank.image_ids)
         fingerprint = self._fingerprint if self._fingerprint and is_whole else partial.fingerprint()
         known_images = self._matcher.task.truth.images if self._matcher else None
@@ -256,7 +274,7 @@ class Evaluator:
         label_types = _one_type(self._label_types | other._label_types)
         self._flush()
         self._add(other._flush())
-        self._label_types = label_types
+        self._label_types, self._lacking = label_types, ranks.lacked_by_both(self._lacking, other._lacking)
         return self
 
     def all_gather(self, group: Any = None) -> "Evaluator":
@@ -264,14 +282,13 @@ class Evaluator:
 
         Outside a distributed run it is a copy, so the same code serves one process.
         """
-        distributed = sys.modules.get("torch.distributed")
         gathered = copy.copy(self)
-        if distributed is not None and distributed.is_available() and distributed.is_initialized():
-            states: list[Any] = [None] * distributed.get_world_size(group)
-            distributed.all_gather_object(states, self._dump(), group=group)
+        if ranks.other_ranks():
+            states = ranks.gather(self._dump(), group)
             gathered.reset()
             for rank, state in enumerate(states):
                 gathered.merge(Evaluator._from_state(state, f"rank {rank}"))
+            gathered._lacking = frozenset()  # The caller chose the group.
         return gathered
 
     def __copy__(self) -> "Evaluator":
@@ -291,7 +308,8 @@ class Evaluator:
         return own | {"names": names and [list(pair) for pair in names.items()], "reading": reading}
 
     def _dump(self) -> bytes:
-        return dump_state(combine([self._blank, *self._flush()]), self._settings())
+        lacking = None if self._lacking is None else sorted(self._lacking)
+        return dump_state(combine([self._blank, *self._flush()]), self._settings() | {"lacking_ranks": lacking})
 
     @staticmethod
     def _from_state(content: bytes, source: str) -> "Evaluator":
@@ -310,6 +328,8 @@ class Evaluator:
         else:
             evaluator._blank = partial.without_detections()
         evaluator._add([partial])
+        lacking = settings.get("lacking_ranks")
+        evaluator._lacking = None if lacking is None else frozenset(lacking)
         return evaluator
 
     def save(self, path: PathLike) -> None:
@@ -329,4 +349,6 @@ class Evaluator:
             return saved
         settings: dict[str, Any] = {name: saved._reading.get(name) for name in _BATCH_OPTIONS}
         settings |= {"classes": saved._wanted, **options}
-        return Evaluator(ground_truth, saved.protocol, **settings).merge(saved)
+        resumed = Evaluator(ground_truth, saved.protocol, **settings).merge(saved)
+        resumed._lacking = saved._lacking
+        return resumed

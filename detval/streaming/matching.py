@@ -16,6 +16,7 @@ from detval.engine.protocol import Protocol
 from detval.engine.scope import Scope
 from detval.engine.scorecard import Scorecard
 from detval.engine.scoring import match_inputs
+from detval.engine.surroundings import Surroundings
 from detval.errors import plural
 from detval.io.keys import Key
 from detval.io.origin import Origin
@@ -41,6 +42,8 @@ def match_partial(
     """`inspect` looks for suspicious input, which can be done only while the shapes are at hand."""
     outcomes, scope, _, inputs = match_inputs(truth, detections, protocol, threads, None, classes)
     partial = PartialResult.of(image_ids, scope.classes, outcomes, inputs)
+    around = Surroundings.of(truth, detections, inputs.geometry, outcomes, scope, threads)
+    partial = replace(partial, surroundings=around)
     if not inspect:
         return partial
     if len(image_ids) > _IMAGES_TO_INSPECT:
@@ -128,6 +131,6 @@ def result_of(
     """From a partial that `combine` made. `known` supplies the images' file names and fields."""
     ids = [position if key is None else key for position, key in enumerate(partial.image_ids)]
     images = Images.of(ids) if known is None else known.take([known.position[key] for key in ids])
-    result = Result(partial.outcomes, Scope(images, partial.classes), threads, fingerprint=fingerprint, choices=choices)
+    result = Result(partial.outcomes, Scope(images, partial.classes), threads, fingerprint=fingerprint, choices=choices, surroundings=partial.surroundings)
     result.warnings[:0] = partial.warnings
     return result

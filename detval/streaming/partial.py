@@ -10,8 +10,10 @@ import numpy as np
 
 from detval.data.catalog import Classes
 from detval.data.dataset import Detections, GroundTruth
+from detval.engine.joining import Joining, relabelled
 from detval.engine.outcomes import OVER_CAP, Links, Outcomes
 from detval.engine.scorecard import Inputs
+from detval.engine.surroundings import Overlaps, Surroundings
 from detval.errors import InputError, listing, plural, quote
 from detval.io.keys import Key, key_order
 from detval.runtime.arrays import Array, Bools, Indices, Longs
@@ -31,6 +33,7 @@ class PartialResult:
     is_seen: Bools  # False: it stands for an image of the ground truth for which no detections have come.
     row_order: Longs | None = None  # For each detection, its place among all. By default they go by image.
     warnings: tuple[str, ...] = ()
+    surroundings: Surroundings | None = None  # For errors and confusions. States of version 1 lack them.
 
     @staticmethod
     def of(image_ids: Sequence[Key | None], classes: Classes, outcomes: Outcomes, inputs: Inputs) -> "PartialResult":
@@ -47,104 +50,65 @@ class PartialResult:
         return PartialResult(list(image_ids), classes, outcomes, signature.view(np.int64), is_seen, warnings=warnings)
 
     def without_detections(self) -> "PartialResult":
-        o = self.outcomes
-        emptied = {
-            name: getattr(o, name)[:0] for name in ("image", "label", "score", "band", "tier", "sequence", "repeats")
-        }
-        outcomes = replace(o, links=Links._make(column[:0] for column in o.links), **emptied)
-        return replace(self, outcomes=outcomes, is_seen=np.zeros_like(self.is_seen), warnings=())
+        outcomes, around = _without_detections(self.outcomes), self.surroundings
+        if around is not None:
+            whole = outcomes if around.outcomes is self.outcomes else _without_detections(around.outcomes)
+            around = replace(around, outcomes=whole, overlaps=Overlaps.join([]))
+        return replace(self, outcomes=outcomes, is_seen=np.zeros_like(self.is_seen), warnings=(), surroundings=around)
 
     def fingerprint(self) -> str:
         """Of its images and their objects, for a partial that `combine` made."""
         return hashlib.sha256(json.dumps(self.image_ids).encode() + self.signature.astype("<i8").tobytes()).hexdigest()
 
 
+def _without_detections(outcomes: Outcomes) -> Outcomes:
+    columns = ("image", "label", "score", "band", "tier", "sequence", "repeats")
+    emptied = {name: getattr(outcomes, name)[:0] for name in columns}
+    return replace(outcomes, links=Links._make(column[:0] for column in outcomes.links), **emptied)
+
+
 def combine(partials: Sequence[PartialResult], seen_only: bool = False) -> PartialResult:
     """Each image once, in order of id. The result does not depend on the order of identified images."""
-    parts = [partial.outcomes for partial in partials]
-    classes, labels = _all_classes(partials)
-
     # A slot is a position in this list, so an image that came twice has two.
     image_ids = [key for partial in partials for key in partial.image_ids]
     signature = np.concatenate([partial.signature for partial in partials])
     is_seen = np.concatenate([partial.is_seen for partial in partials])
-    slot_counts = [part.image_count for part in parts]
-    slot = _joined_positions([part.image for part in parts], slot_counts)
-    object_slot = _joined_positions([part.object_image for part in parts], slot_counts)
-    score = np.concatenate([part.score for part in parts])
     chosen, warnings = _one_slot_each(partials, image_ids, signature, is_seen)
     if seen_only:
         chosen = chosen[is_seen[chosen]]
 
-    image_of_slot = places_in(chosen, len(image_ids))
-    image, object_image = image_of_slot[slot], image_of_slot[object_slot]
-    rows = _in_row_order(partials, group_rows(image, len(chosen), _where(image >= 0)).rows)
-    object_rows = group_rows(object_image, len(chosen), _where(object_image >= 0)).rows
-    place, object_place = places_in(rows, len(image)), places_in(object_rows, len(object_image))
-
-    image = image.take(rows)
-    tier = np.concatenate([part.tier for part in parts]).take(rows)
-    if parts[0].protocol.tie_order == "file":
-        sequence = _where(tier < OVER_CAP)
-    else:
-        sequence = group_rows(image, len(chosen), _kept_rows(parts, [part.sequence for part in parts], place)).rows
-    outcomes = replace(
-        parts[0],
-        image_count=len(chosen),
-        class_count=len(classes),
-        image=image,
-        label=_joined_labels([part.label for part in parts], labels).take(rows),
-        score=score.take(rows),
-        band=np.concatenate([part.band for part in parts]).take(rows),
-        tier=tier,
-        sequence=sequence,
-        object_image=object_image[object_rows],
-        object_label=_joined_labels([part.object_label for part in parts], labels)[object_rows],
-        object_band=np.concatenate([part.object_band for part in parts])[object_rows],
-        links=_kept_links(parts, place, object_place),
-        repeats=_kept_rows(parts, [part.repeats for part in parts], place),
-    )
+    classes, parts = _with_all_classes(partials)
+    joining = Joining(parts, chosen, _row_order(partials))
     notes = tuple(dict.fromkeys([*(text for partial in partials for text in partial.warnings), *warnings]))
     chosen_ids = [image_ids[i] for i in chosen.tolist()]
-    return PartialResult(chosen_ids, classes, outcomes, signature[chosen], is_seen[chosen], warnings=notes)
+    joined = PartialResult(chosen_ids, classes, joining.outcomes(parts), signature[chosen], is_seen[chosen])
+    return replace(joined, warnings=notes, surroundings=_joined_surroundings(partials, joining, joined))
 
 
-def _joined_positions(columns: Sequence[Indices], counts: Sequence[int]) -> Indices:
-    """Each part's column holds positions among its own `counts` things. These are the positions among all."""
-    firsts = offsets_of(counts)[:-1].tolist()
-    return np.concatenate([column + first if first else column for column, first in zip(columns, firsts, strict=True)])
-
-
-def _joined_labels(columns: Sequence[Indices], labels: Sequence[Indices]) -> Indices:
-    return np.concatenate([new.take(column) for column, new in zip(columns, labels, strict=True)])
-
-
-def _in_row_order(partials: Sequence[PartialResult], rows: Indices) -> Indices:
-    """`rows` by the partials' `row_order`, or as they are unless every partial with detections has one."""
+def _row_order(partials: Sequence[PartialResult]) -> Longs | None:
+    """None unless every partial with detections has one."""
     filled = [partial for partial in partials if len(partial.outcomes.score)]
     orders = [partial.row_order for partial in filled if partial.row_order is not None]
-    if not orders or len(orders) < len(filled):
-        return rows
-    return rows[np.argsort(np.concatenate(orders)[rows], kind="stable")]
+    return np.concatenate(orders) if orders and len(orders) == len(filled) else None
 
 
-def _kept_rows(parts: Sequence[Outcomes], columns: Sequence[Indices], place: Indices) -> Indices:
-    """The new places of the detections that `columns` list, without those that are left out."""
-    rows = place.take(_joined_positions(columns, [len(part.score) for part in parts]))
-    return rows[rows >= 0]
+def _joined_surroundings(
+    partials: Sequence[PartialResult], joining: Joining, joined: PartialResult
+) -> Surroundings | None:
+    parts = [partial.surroundings for partial in partials if partial.surroundings is not None]
+    if len(parts) < len(partials):
+        return None
+    classes, outcomes = joined.classes, joined.outcomes
+    if any(part.outcomes is not partial.outcomes for part, partial in zip(parts, partials, strict=True)):
+        classes, relabelled_parts = _with_all_classes(parts)
+        outcomes = joining.outcomes(relabelled_parts)
+    overlaps = Overlaps._make(joining.pairs([part.overlaps for part in parts]))
+    return surroundings_of(joined.classes, outcomes, classes, overlaps)
 
 
-def _kept_links(parts: Sequence[Outcomes], place: Indices, object_place: Indices) -> Links:
-    """The links of the detections that are kept, with both ends at their new places."""
-    detections, objects, *others = zip(*(part.links for part in parts), strict=True)
-    found = place[_joined_positions(detections, [len(part.score) for part in parts])]
-    drawn = object_place[_joined_positions(objects, [len(part.object_label) for part in parts])]
-    is_kept = found >= 0
-    return Links._make(column[is_kept] for column in (found, drawn, *map(np.concatenate, others)))
-
-
-def _where(is_kept: Bools) -> Indices:
-    return np.flatnonzero(is_kept).astype(np.int32)
+def surroundings_of(scored: Classes, outcomes: Outcomes, classes: Classes, overlaps: Overlaps) -> Surroundings:
+    """The `scored` classes are the first of `classes`."""
+    return Surroundings(outcomes, classes, np.arange(len(scored), dtype=np.int32), overlaps)
 
 
 def extra_classes(known: Classes, keys: Iterable[Key | None]) -> list[Key]:
@@ -153,15 +117,15 @@ def extra_classes(known: Classes, keys: Iterable[Key | None]) -> list[Key]:
     return [added[i] for i in key_order(added)]
 
 
-def _all_classes(partials: Sequence[PartialResult]) -> tuple[Classes, list[Indices]]:
-    """The first partial's classes and then the others in order; and for each partial, its labels' new ones, then -1."""
-    known = partials[0].classes
-    catalogs = {id(partial.classes): partial.classes for partial in partials}
+def _with_all_classes(parts: Sequence[PartialResult | Surroundings]) -> tuple[Classes, list[Outcomes]]:
+    """The first part's classes and then the others in order, and each part's outcomes under those."""
+    known = parts[0].classes
+    catalogs = {id(part.classes): part.classes for part in parts}
     others = {key: name for own in catalogs.values() for key, name in zip(own.ids, own.names, strict=True)}
     added = extra_classes(known, others)
     classes = known.extended(added, [others[key] for key in added])
     labels = {i: np.array([*map(classes.position.__getitem__, own.ids), -1], np.int32) for i, own in catalogs.items()}
-    return classes, [labels[id(partial.classes)] for partial in partials]
+    return classes, [relabelled(part.outcomes, labels[id(part.classes)], len(classes)) for part in parts]
 
 
 def new_signatures(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from detval.coco.run import Run
-from detval.engine.joining import join_outcomes
+from detval.engine.joining import Joining
 from detval.engine.outcomes import Outcomes
 from detval.errors import InputError
 from detval.runtime.ragged import offsets_of
@@ -77,4 +77,4 @@ def joined(images: Sequence[ImageEvaluation]) -> Outcomes:
     parts = [batch.run.outcomes for batch in batches]
     if len(parts) == 1 and np.array_equal(chosen, np.arange(parts[0].image_count)):
         return parts[0]
-    return join_outcomes(parts, chosen)
+    return Joining(parts, chosen).outcomes(parts)

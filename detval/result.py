@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from detval.analysis.error_kinds import ErrorAnalysis
     from detval.analysis.image_groups import ImageGroups
     from detval.engine.protocol import Protocol
+    from detval.engine.surroundings import Surroundings
     from detval.stored.result import StoredResult
 
 
@@ -42,9 +43,10 @@ class Result(Scorecard, ShownAsTables):
         inputs: Inputs | None = None,
         fingerprint: str | None = None,
         choices: Mapping[str, Choices] | None = None,
+        surroundings: "Surroundings | None" = None,
     ) -> None:
         """A result without `inputs` is given the ground truth's `fingerprint`, and the `choices` of each side."""
-        super().__init__(outcomes, scope, threads, inputs)
+        super().__init__(outcomes, scope, threads, inputs, surroundings)
         self._truth_fingerprint = fingerprint
         if inputs is not None:
             choices = {"ground_truth": inputs.truth.choices, "detections": inputs.detections.choices}
@@ -205,6 +207,12 @@ class Result(Scorecard, ShownAsTables):
     def to_dict(self, intervals: "Intervals | None" = None) -> dict[str, Any]:
         """What `detval eval --json` writes."""
         return self.stored(intervals).to_dict()
+
+    def to_log(self, prefix: str = "", *, per_class: bool = False) -> dict[str, float]:
+        """The defined metrics as a flat dict of floats, for any logger. `per_class` adds keys such as "AP/cat"."""
+        from detval.display.logs import as_log
+
+        return as_log(prefix, self.metrics, self.per_class if per_class else None)
 
     def save(self, path: PathLike, intervals: "Intervals | None" = None) -> None:
         """Write `to_dict` as JSON, which `detval.load_result` opens."""

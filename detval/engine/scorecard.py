@@ -48,13 +48,21 @@ class Arrays(NamedTuple):
 class Scorecard:
     """Summary metrics are computed at once; all else when it is first read."""
 
-    def __init__(self, outcomes: Outcomes, scope: Scope, threads: int, inputs: Inputs | None = None) -> None:
+    def __init__(
+        self,
+        outcomes: Outcomes,
+        scope: Scope,
+        threads: int,
+        inputs: Inputs | None = None,
+        surroundings: "Surroundings | None" = None,
+    ) -> None:
+        """Without `inputs`, from which they would be found, it may be given its `surroundings`."""
         self.outcomes, self.scope, self.threads, self._inputs = outcomes, scope, threads, inputs
         self.ranking = rank(outcomes, threads)
         self.accumulator = Accumulator(outcomes, self.ranking, threads)
         self.warnings: list[str] = []
         self._verdicts: dict[int, Verdicts] = {}
-        self._surroundings: Surroundings | None = None
+        self._surroundings = surroundings
         metrics, interpolation = metrics_of(self.protocol), INTERPOLATIONS[self.protocol.interpolation]
         tally = self.accumulator.tally(views_of(metrics), interpolation, keep=int(interpolation.is_mean_of_levels))
         summary = Summary(self.protocol, scope.classes, metrics, tally)

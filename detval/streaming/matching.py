@@ -131,6 +131,13 @@ def result_of(
     """From a partial that `combine` made. `known` supplies the images' file names and fields."""
     ids = [position if key is None else key for position, key in enumerate(partial.image_ids)]
     images = Images.of(ids) if known is None else known.take([known.position[key] for key in ids])
-    result = Result(partial.outcomes, Scope(images, partial.classes), threads, fingerprint=fingerprint, choices=choices, surroundings=partial.surroundings)
+    result = Result(
+        partial.outcomes,
+        Scope(images, partial.classes),
+        threads,
+        fingerprint=fingerprint,
+        choices=choices,
+        surroundings=partial.surroundings,
+    )
     result.warnings[:0] = partial.warnings
     return result

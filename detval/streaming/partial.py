@@ -11,14 +11,13 @@ import numpy as np
 from detval.data.catalog import Classes
 from detval.data.dataset import Detections, GroundTruth
 from detval.engine.joining import Joining, relabelled
-from detval.engine.outcomes import OVER_CAP, Links, Outcomes
+from detval.engine.outcomes import Links, Outcomes
 from detval.engine.scorecard import Inputs
 from detval.engine.surroundings import Overlaps, Surroundings
 from detval.errors import InputError, listing, plural, quote
 from detval.io.keys import Key, key_order
-from detval.runtime.arrays import Array, Bools, Indices, Longs
+from detval.runtime.arrays import Array, Bools, Longs
 from detval.runtime.ragged import offsets_of
-from detval.runtime.sorting import group_rows, places_in
 from detval.streaming.copies import Copy, class_hashes, copies_of, mixed
 
 

@@ -61,8 +61,8 @@ def _size_of_target(target: Sample) -> _Size | None:
         return _Size("height and width", *pair)
     if size := _size_of_shapes(target) or _under_keys(target, _RESIZED_KEYS):
         return size
-    shape = getattr(target.get("masks"), "shape", ())
-    return _Size("masks", *shape[-2:]) if len(shape) >= 3 and shape[0] else None
+    shape: Sequence[int] = getattr(target.get("masks"), "shape", ())
+    return _Size("masks", shape[-2], shape[-1]) if len(shape) >= 3 and shape[0] else None
 
 
 def _under_keys(target: Sample, keys: Sequence[str]) -> _Size | None:

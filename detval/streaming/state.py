@@ -86,7 +86,9 @@ def _partial_in(archive: Mapping[str, Array], header: dict[str, Any]) -> Partial
     if _NEAR + "overlap" in archive:
         around = surroundings_of(classes, whole, whole_classes, Overlaps(**read(Overlaps._fields, _NEAR)))
     by_image = read(("signature", "is_seen"))
-    return PartialResult(image_ids, classes, outcomes, warnings=tuple(header["warnings"]), surroundings=around, **by_image)
+    return PartialResult(
+        image_ids, classes, outcomes, warnings=tuple(header["warnings"]), surroundings=around, **by_image
+    )
 
 
 def _is_sound(partial: PartialResult) -> bool:
@@ -97,7 +99,9 @@ def _is_sound(partial: PartialResult) -> bool:
     if around is None:
         return True
     whole = around.outcomes
-    has_same_rows = np.array_equal(whole.image, outcomes.image) and np.array_equal(whole.object_image, outcomes.object_image)
+    has_same_rows = np.array_equal(whole.image, outcomes.image) and np.array_equal(
+        whole.object_image, outcomes.object_image
+    )
     return (
         (whole is outcomes or (has_same_rows and _are_sound(whole) and whole.class_count >= outcomes.class_count))
         and _are_pairs(*around.overlaps, whole)

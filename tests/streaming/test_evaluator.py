@@ -16,7 +16,8 @@ STORED = Path(__file__).parents[1] / "stored"
 RUNS = [
     ("coco", "bbox", {}), ("coco", "segm", {}), ("coco", "keypoints", {}), ("coco", "bbox", {"class_agnostic": True}),
     ("voc07", "bbox", {}), ("voc12", "bbox", {"classes": [3, 7]}), ("lvis", "bbox", {}), ("openimages", "bbox", {}),
-    ("dota", "obb", {}), ("ultralytics", "bbox", {"iou": "0.01:1:0.01"}),
+    ("coco", "bbox", {"classes": [2, 7], "class_agnostic": True}), ("dota", "obb", {}),
+    ("ultralytics", "bbox", {"iou": "0.01:1:0.01"}),
 ]  # fmt: skip
 
 
@@ -67,6 +68,15 @@ def assert_same_bits(result, expected):
     np.testing.assert_equal(list(result.per_class.values()), list(expected.per_class.values()))
 
 
+def assert_same_mistakes(result, expected):
+    np.testing.assert_equal(
+        result.confusion_matrix(0.1).to_dict()["cells"], expected.confusion_matrix(0.1).to_dict()["cells"]
+    )
+    for field in ("counts", "gains"):
+        np.testing.assert_equal(getattr(result.errors(), field), getattr(expected.errors(), field))
+    assert list(result.detection_table()["error"]) == list(expected.detection_table()["error"])
+
+
 @pytest.mark.parametrize("is_loaded", [False, True], ids=["targets", "loaded"])
 @pytest.mark.parametrize(("protocol", "iou_type", "options"), RUNS)
 def test_any_batching_and_merging_gives_the_same_bits(protocol, iou_type, options, is_loaded, monkeypatch, tmp_path):
@@ -87,6 +97,7 @@ def test_any_batching_and_merging_gives_the_same_bits(protocol, iou_type, option
             merged.merge(other)
         result = merged.compute()
         assert_same_bits(result, expected)
+        assert_same_mistakes(result, expected)
         assert not is_loaded or result.fingerprint == expected.fingerprint
         assert result.bootstrap(20).samples[result.headline] == pytest.approx(
             expected.bootstrap(20).samples[result.headline]
@@ -150,9 +161,9 @@ def test_state_is_a_copy_and_holds_no_masks():
     for sample in predictions:
         sample["scores"][:] = 0
     assert_same_bits(evaluator.compute(), before)
-    assert len(pickle.dumps(evaluator)) < 100 * sum(len(sample["labels"]) for sample in (*predictions, *targets))
+    assert len(pickle.dumps(evaluator)) < 150 * sum(len(sample["labels"]) for sample in (*predictions, *targets))
     with pytest.raises(InputError, match="shapes"):
-        before.confusion_matrix()
+        before.under_protocols()
     evaluator.reset()
     assert np.isnan(evaluator.compute().metrics["AP"])
 
@@ -278,6 +289,24 @@ def test_a_saved_run_goes_on(tmp_path):
     evaluator = Evaluator.load(tmp_path / "state", truth)
     evaluator.update(predictions[5:])
     assert_same_bits(evaluator.compute(), detval.evaluate(truth, found, "voc12"))
+
+
+def test_a_state_of_version_1_has_no_mistakes_to_show():
+    result = Evaluator.load(STORED / "evaluator_1.npz").compute()
+    assert not result.has_surroundings
+    with pytest.raises(InputError, match="shapes"):
+        result.errors()
+
+
+@pytest.mark.parametrize("column", ["near_object", "near_detection", "whole_label", "whole_image"])
+def test_damaged_surroundings_are_refused(column, tmp_path):
+    evaluator = Evaluator(classes=[3])
+    evaluator.update(*stream_scene()[2:])
+    evaluator.save(tmp_path / "state")
+    with np.load(tmp_path / "state") as archive:
+        np.savez(tmp_path / "bad.npz", **{**archive, column: archive[column] + 10**6})
+    with pytest.raises(InputError, match="damaged"):
+        Evaluator.load(tmp_path / "bad.npz")
 
 
 def test_damaged_state_is_refused(tmp_path):

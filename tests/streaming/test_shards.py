@@ -9,7 +9,7 @@ from distributed import Client, LocalCluster, WorkerPlugin
 import detval
 from detval.streaming import shards as shards_module
 from tests.builders.scenes import coco_scene
-from tests.streaming.test_evaluator import assert_same_bits
+from tests.streaming.test_evaluator import assert_same_bits, assert_same_mistakes
 
 
 def write_shards(folder, iou_type="bbox"):
@@ -40,6 +40,7 @@ def test_shards_give_the_bits_of_one_file(protocol, iou_type, options, tmp_path,
     result = detval.evaluate_shards(truth, folder, protocol, iou_type, **options)
     expected = detval.evaluate(truth, joined, protocol, iou_type, **options)
     assert_same_bits(result, expected)
+    assert_same_mistakes(result, expected)
     assert result.fingerprint == expected.fingerprint
     assert np.array_equal(result.detection_table()["outcome"], expected.detection_table()["outcome"])
 

@@ -1,6 +1,5 @@
 """Real tensors, real processes, and the real torchmetrics."""
 
-import json
 import subprocess
 import sys
 
@@ -8,8 +7,8 @@ import numpy as np
 import pytest
 
 import detval
+from tests.builders.ranks import two_ranks
 from tests.builders.scenes import HEIGHT, WIDTH
-from tests.conftest import ROOT
 from tests.streaming.test_evaluator import assert_same_bits, stream_scene
 
 torch = pytest.importorskip("torch")
@@ -98,32 +97,46 @@ def test_torchmetrics_under_the_patch(iou_type, monkeypatch):
 
 
 RANK = """
-import json, sys, torch.distributed as dist, detval
+import detval
 from tests.streaming.test_evaluator import stream_scene
-rank = int(sys.argv[1])
-dist.init_process_group("gloo", init_method=sys.argv[2], rank=rank, world_size=2)
 truth, _, predictions, targets = stream_scene()
-results = []
+
+def scored(evaluator, **options):
+    try:
+        return evaluator.compute(**options).to_dict()["metrics"]
+    except detval.InputError as error:
+        return str(error).split(",")[0]
+
+answer = {}
 one_empty, overlapping = (slice(0), slice(None)), (slice(7), slice(5, None))
-for evaluator, shares in ((detval.Evaluator(), one_empty), (detval.Evaluator(truth, "coco"), overlapping)):
+for name, loaded, shares in (("targets", None, one_empty), ("loaded", truth, overlapping), ("all", truth, one_empty)):
+    evaluator = detval.Evaluator(loaded, "coco")
     evaluator.update(predictions[shares[rank]], targets[shares[rank]])
-    results.append(evaluator.all_gather().compute().to_dict()["metrics"])
-print(json.dumps(results))
-dist.destroy_process_group()
+    if rank == 0:
+        scored(evaluator)  # On one rank alone, it must leave the exchanges below in step.
+    both = [None, None]
+    dist.all_gather_object(both, evaluator)
+    answer[name] = {
+        "alone": scored(evaluator),
+        "own": scored(evaluator, own_share=True),
+        "whole": [scored(evaluator.all_gather()), scored(both[0].merge(both[1]))],
+        "errors": evaluator.all_gather().compute().confusion_matrix().to_dict()["cells"],
+    }
 """
 
 
-def test_two_gloo_processes_one_of_them_empty(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-    commands = [[sys.executable, "-c", RANK, str(rank), (tmp_path / "meeting").as_uri()] for rank in range(2)]
-    ranks = [subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) for command in commands]
-    try:
-        answers = [json.loads(rank.communicate(timeout=300)[0].splitlines()[-1]) for rank in ranks]
-    finally:
-        for rank in ranks:
-            rank.kill()
-    expected = detval.evaluate(*stream_scene()[:2], "coco").to_dict()["metrics"]
-    assert answers == [[expected, expected]] * 2
+def test_two_ranks_give_the_whole_or_refuse(tmp_path):
+    answers = two_ranks(RANK, tmp_path)
+    expected = detval.evaluate(*stream_scene()[:2], "coco")
+    whole = expected.to_dict()["metrics"]
+    for rank, answer in enumerate(answers):
+        for name, run in answer.items():
+            has_seen_all = (name, rank) == ("all", 1)
+            assert run["alone"] == (whole if has_seen_all else f"this evaluator lacks the batches of rank {1 - rank}")
+            assert run["whole"] == [whole, whole]
+            assert run["errors"] == expected.confusion_matrix().to_dict()["cells"]
+    assert 0 < answers[0]["loaded"]["own"]["AP"] != whole["AP"]
+    assert answers[1]["targets"]["own"] == whole
 
 
 def test_the_evaluator_does_not_import_torch():

@@ -1,24 +1,22 @@
-"""LabelMe: one JSON file for each image."""
+"""LabelMe, and AnyLabeling with it: one JSON file for each image."""
 
-import base64
-import io
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
-
-import numpy as np
 
 from detval.data.records import Records
 from detval.formats.base import Claim, Request, together
-from detval.formats.shared.collector import Collector, check_patch_size
+from detval.formats.shared import drawn
+from detval.formats.shared.collector import Collector
+from detval.formats.shared.drawn import Patch, Shape
 from detval.formats.shared.layout import image_keys
 from detval.io.documents import expecting, load_json
 from detval.io.files import File
 from detval.io.values import as_float
-from detval.runtime.arrays import Array
 from detval.runtime.progress import track
 
 _FIRST_KEYS = {"version", "flags"}
+_NO_CLASSES = ("__ignore__", "_background_")  # LabelMe's own converters write no object for these.
 
 
 def probe(request: Request) -> list[Claim]:
@@ -34,48 +32,47 @@ def _are_its_keys(keys: frozenset[str]) -> bool:
 
 def read(files: list[File], request: Request) -> Records:
     collector = Collector(request.source.name)
+    needs_masks = request.needs is not None and request.needs.is_raster
     for key, file in track(zip(image_keys(files), files, strict=True), "Reading JSON", len(files)):
         document = load_json(file)
         with expecting(file.name, "LabelMe's shapes, each with a label and points"):
             size = document.get("imageWidth"), document.get("imageHeight")
             collector.image(key, file.name, str(document.get("imagePath") or key), *size)
-            groups: dict[Any, list[list[float]]] = {}
-            for shape in document["shapes"]:
-                _add_shape(collector, shape, groups)
+            for pieces in _objects(document["shapes"], collector.skipped):
+                shape, first = drawn.united([shape for shape, _ in pieces]), pieces[0][1]
+                if needs_masks:  # A rectangle is a mask too, as in LabelMe's export to COCO.
+                    shape = shape._replace(polygons=shape.outlines)
+                difficult = first.get("difficult") or (first.get("flags") or {}).get("difficult") or 0
+                collector.add_shape(first["label"], shape, difficult=difficult)
     return collector.records()
 
 
-def _add_shape(collector: Collector, shape: Mapping[str, Any], groups: dict[Any, list[list[float]]]) -> None:
-    label, kind = shape["label"], shape.get("shape_type") or "polygon"
-    points = [(as_float(x), as_float(y)) for x, y in shape["points"]]
-    flat = [value for point in points for value in point]
-    flags: dict[str, Any] = {"difficult": shape.get("difficult") or (shape.get("flags") or {}).get("difficult") or 0}
-    if kind == "rectangle":  # Its corners are in the order in which they were dragged.
-        collector.add(label, (min(flat[::2]), min(flat[1::2]), max(flat[::2]), max(flat[1::2])), **flags)
-    elif kind == "polygon":
-        group = (label, shape.get("group_id"))
-        if group[1] is not None and group in groups:  # One object in several pieces.
-            groups[group].append(flat)
+def _objects(entries: Sequence[Any], skipped: list[str]) -> list[list[tuple[Shape, Any]]]:
+    """Shapes with one label and `group_id` are pieces of one object."""
+    groups: dict[object, list[tuple[Shape, Any]]] = {}
+    for number, entry in enumerate(entries):
+        label, kind = entry["label"], entry.get("shape_type") or "polygon"
+        if label in _NO_CLASSES:
+            skipped.append(label)
+        elif (shape := _shape_of(entry, kind)) is None:
+            skipped.append("polygon of under three points" if kind == "polygon" else str(kind))
         else:
-            groups[group] = [flat]
-            collector.add(label, mask=groups[group], **flags)
-    elif kind in ("rotation", "oriented_rectangle"):
-        collector.add(label, quad=flat, **flags)
-    elif kind == "circle":
-        collector.add_ellipse(label, points[0], [math.dist(points[0], points[1])] * 2, 0, **flags)
-    elif kind == "mask":
-        collector.add_patch(label, _patch(shape["mask"]), int(min(flat[::2])), int(min(flat[1::2])), **flags)
-    else:
-        collector.skipped.append(str(kind))
+            group = number if entry.get("group_id") is None else (label, entry["group_id"])
+            groups.setdefault(group, []).append((shape, entry))
+    return list(groups.values())
 
 
-def _patch(encoded: str) -> Array:
-    """A mask is a PNG of its own box, in Base64."""
-    from PIL import Image
-
-    try:
-        with Image.open(io.BytesIO(base64.b64decode(encoded)), formats=["PNG"]) as picture:
-            check_patch_size(*picture.size)
-            return np.asarray(picture.convert("L")) > 0
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise ValueError(f"found a mask that is no readable PNG: {error}") from error
+def _shape_of(entry: Mapping[str, Any], kind: str) -> Shape | None:
+    points = [(as_float(x), as_float(y)) for x, y in entry["points"]]
+    if kind == "rectangle":
+        return Shape(drawn.box_around(points))
+    if kind == "polygon":
+        return drawn.polygon(points)
+    if kind in ("rotation", "oriented_rectangle", "quadrilateral"):
+        return Shape(quad=drawn.flat(points))
+    if kind == "circle":
+        return drawn.ellipse(points[0], [math.dist(points[0], points[1])] * 2)
+    if kind == "mask":  # A picture of its own box.
+        left, top, *_ = drawn.box_around(points)
+        return Shape(patch=Patch(drawn.png_pixels(entry["mask"]), int(left), int(top)))
+    return None

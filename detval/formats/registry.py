@@ -37,7 +37,7 @@ FORMATS = (
     Format("csv", ("table", "text"), _BOTH),
     Format("cvat", ("xml",), _TRUTH),
     Format("labelme", ("json",), _TRUTH),
-    Format("labelstudio", ("json",), _TRUTH),
+    Format("labelstudio", ("json", "table"), _TRUTH),
     Format("createml", ("json",), _BOTH),
     Format("dota", ("text",), _BOTH),
     Format("keras", ("text",), _TRUTH),

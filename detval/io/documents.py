@@ -18,6 +18,7 @@ from detval.runtime.memory import collector_paused
 MAX_YAML_BYTES = 16 << 20
 _WRAPPER = b"f" + os.urandom(6).hex().encode()
 _UTF8_PROLOG = re.compile(rb"""<\?xml version=["']1\.0["'](?: encoding=["'](?i:utf-8)["'])? ?\?>""")
+_DECLARED_ENCODING = re.compile(rb"""<\?xml [^>]{0,40}encoding=["']((?i:gb|big5|euc|shift|cp9|ks)[\w-]{0,12})["']""")
 
 
 def _too_deep(file: File) -> InputError:
@@ -42,9 +43,12 @@ def load_xml(file: File) -> ElementTree.Element:
     content = file.read()
     if b"<!ENTITY" in content.replace(b"\0", b""):  # Without its zero bytes, UTF-16 markup is ASCII too.
         raise InputError(f"{file.name}: found an XML entity declaration; entities are not expanded")
-    try:
-        return ElementTree.fromstring(content.lstrip())
+    content = content.lstrip()
+    try:  # The parser knows no encoding of several bytes but Unicode's.
+        declared = _DECLARED_ENCODING.match(content)
+        return ElementTree.fromstring(content.decode(declared[1].decode()) if declared else content)
     except (ElementTree.ParseError, ValueError, LookupError) as error:
+        file.text()  # It says so if the cause is text that is not UTF-8.
         raise InputError(f"{file.name}: not valid XML: {error}") from error
 
 

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Literal
+from urllib.parse import unquote
 
 from detval.data.catalog import Classes, Images
 from detval.errors import InputError, listing, quote
@@ -16,6 +17,8 @@ MISSING, AMBIGUOUS = -1, -2
 IMAGE_SUFFIXES = frozenset(".jpg .jpeg .png .bmp .gif .tif .tiff .webp .jfif .avif .heic .ppm .pgm .jp2 .dng".split())
 
 _DEEPEST_FOLDER, _SAMPLED_IMAGES = 8, 32
+# What Label Studio puts before the name of an uploaded file, and what Roboflow puts after it.
+_TOOL_MARKS = re.compile(r"(?<![^/\\])[0-9a-f]{8}(?:-|__)(?=[^/\\]+$)|(?:_[a-zA-Z]{3,4})?\.rf\.[0-9a-zA-Z]{20,32}\b")
 
 Spelling = Callable[[Key], Hashable]
 
@@ -63,6 +66,8 @@ _NAME_SPELLINGS: tuple[Spelling, ...] = (
     lambda key: unicodedata.normalize("NFKC", stem_of(key)).casefold(),
     _stem_number,
 )
+# Tools that rename a file also replace its spaces and punctuation.
+_RENAMED_SPELLINGS: tuple[Spelling, ...] = (*_NAME_SPELLINGS, lambda key: tuple(re.findall(r"[^\W_]+", stem_of(key))))
 _CLASS_SPELLINGS: tuple[Spelling, ...] = (str, folded, as_number)
 
 
@@ -82,9 +87,32 @@ def _look_up(references: Sequence[Key], known: Sequence[Key | None], spellings: 
 
 
 def _look_up_paths(references: Sequence[Key], known: Sequence[Key | None]) -> list[int]:
+    """A tool may have renamed one side's files. Two renamed files stay apart: their marks may be all that differs."""
+    found = _look_up_ends(references, known, _NAME_SPELLINGS)
+    if MISSING in found and any(originals := list(map(_original_name, known))):
+        found = _filled(found, _look_up_ends(references, originals, _RENAMED_SPELLINGS))
+    if MISSING in found and any(originals := list(map(_original_name, references))):
+        again = _look_up_ends([name or "" for name in originals], known, _RENAMED_SPELLINGS)
+        found = _filled(found, [at if name else MISSING for name, at in zip(originals, again, strict=True)])
+    return found
+
+
+def _original_name(key: Key | None) -> str | None:
+    """A file's name before a labelling tool changed it, or None if none did."""
+    if not isinstance(key, str):
+        return None
+    original = _TOOL_MARKS.sub("", unquote(key))
+    return None if original == key else original
+
+
+def _filled(found: list[int], others: list[int]) -> list[int]:
+    return [other if position == MISSING else position for position, other in zip(found, others, strict=True)]
+
+
+def _look_up_ends(references: Sequence[Key], known: Sequence[Key | None], spellings: Sequence[Spelling]) -> list[int]:
     """Paths may start differently, so the longest end that they share decides."""
     depth = min(_depth(references), _depth(known), _DEEPEST_FOLDER)
-    found = _look_up(references, known, (lambda key: key, *map(_last_parts, range(depth, 1, -1)), *_NAME_SPELLINGS))
+    found = _look_up(references, known, (lambda key: key, *map(_last_parts, range(depth, 1, -1)), *spellings))
     return _in_their_folders(references, known, found) if depth > 1 else found
 
 

@@ -95,8 +95,7 @@ def add_angles(records: Records, document: Any) -> None:
     rows = document["annotations"] if isinstance(document, Mapping) else document
     rows = [{**own, **row} if isinstance(own := row.get("attributes"), Mapping) else row for row in rows]
     columns = {name: [row.get(name) for row in rows] for name in ANGLE_NAMES if any(name in row for row in rows)}
-    # A polygon says more than a turned box does.
-    if columns and records.oriented is None and (records.masks is None or not records.masks.numbers.values.size):
+    if columns and records.oriented is None:
         name = _settle_key("angle", columns, records.origin.source)
         turn_boxes(records, as_floats(columns[name], records.origin, name), name)
 

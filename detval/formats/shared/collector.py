@@ -10,13 +10,12 @@ from detval.data.catalog import Classes, Images
 from detval.data.masks import MAX_PIXELS, Masks, run_lengths
 from detval.data.records import Records
 from detval.errors import InputError, listing, plural, quote
+from detval.formats.shared.drawn import Patch, Shape
 from detval.io.keys import Key, Keys, as_key
 from detval.io.origin import Origin
 from detval.io.values import as_float, as_floats
-from detval.runtime.arrays import Array
 from detval.runtime.ragged import Ragged, offsets_of
 
-MAX_PATCH_PIXELS = 1 << 26  # Of a mask that has to be drawn in order to be read.
 _NO_BOX = (None,) * 4
 
 
@@ -33,7 +32,7 @@ class Collector:
         self._boxes: list[Any] = []
         self._difficult: list[Any] = []
         self._extras: dict[str, dict[int, Any]] = {"mask": {}, "quad": {}, "iscrowd": {}, "score": {}}
-        self.skipped: list[str] = []  # Kinds of shape that enclose no area.
+        self.skipped: list[str] = []  # The kind of each shape that is no object, such as a line.
 
     def image(self, key: Key, where: str, file_name: str | None = None, width: Any = None, height: Any = None) -> None:
         if key in self._images:
@@ -55,46 +54,31 @@ class Collector:
         self._difficult.append(difficult)
         self._counts[-1] += 1
 
-    def add_all(
-        self,
-        counts: list[int],
-        names: Iterable[str],
-        boxes: Iterable[Any],
-        difficult: Iterable[Any],
-        masks: dict[int, Any],
-    ) -> None:
-        """The objects of the last few images, with `counts` for each. `boxes` is flat; `masks` is by row."""
-        self._extras["mask"] |= {len(self._labels) + row: mask for row, mask in masks.items()}
+    def add_all(self, counts: list[int], names: Iterable[str], boxes: Iterable[Any], difficult: Iterable[Any]) -> None:
+        """The objects of the last few images, with `counts` for each. `boxes` is flat."""
         self._counts[len(self._counts) - len(counts) :] = counts
         self._labels += names
         self._boxes += boxes
         self._difficult += difficult
 
-    def add_turned(
-        self, label: Any, box: Sequence[float], degrees: float, pivot: Sequence[float], **extras: Any
-    ) -> None:
-        """An xyxy box that is turned clockwise about a point."""
-        if not degrees % 360:
-            return self.add(label, box, **extras)
-        offsets = [(box[x] - pivot[0], box[y] - pivot[1]) for x, y in ((0, 1), (2, 1), (2, 3), (0, 3))]
-        return self.add(label, quad=_turned(offsets, degrees, pivot), **extras)
+    def add_shape(self, label: Any, shape: Shape, **extras: Any) -> None:
+        if shape.quad is not None:
+            extras["quad"] = shape.quad
+        if shape.patch is not None:
+            extras["mask"] = self._as_runs(shape.patch)
+        elif shape.polygons:
+            extras["mask"] = shape.polygons
+        self.add(label, shape.box or _NO_BOX, **extras)
 
-    def add_ellipse(
-        self, label: Any, centre: Sequence[float], radii: Sequence[float], degrees: float, **extras: Any
-    ) -> None:
-        """As a polygon of 64 points."""
-        angles = [math.tau * step / 64 for step in range(64)]
-        offsets = [(radii[0] * math.cos(angle), radii[1] * math.sin(angle)) for angle in angles]
-        self.add(label, mask=[_turned(offsets, degrees, centre)], **extras)
-
-    def add_patch(self, label: Any, patch: Array, left: int, top: int, **extras: Any) -> None:
-        """A binary mask that covers a part of the current image, whose size must be known."""
+    def _as_runs(self, patch: Patch) -> dict[str, Any]:
+        """On the current image, whose size must be known. Tools let a mask reach past its edge."""
         width, height = self._sizes[-2:]
-        is_inside = min(left, top) >= 0 and left + patch.shape[1] <= width and top + patch.shape[0] <= height
-        if not is_inside or width * height > MAX_PIXELS:
-            raise ValueError(f"found a mask at {left}, {top} that is not inside an image of {width:g} x {height:g}")
-        size = (int(height), int(width))
-        self.add(label, mask={"size": size, "counts": run_lengths(patch, size, (top, left)).tolist()}, **extras)
+        if not (patch.left < width and patch.top < height and 0 < width * height <= MAX_PIXELS):
+            place = f"{patch.left}, {patch.top}"
+            raise ValueError(f"found a mask at {place} that is not inside an image of {width:g} x {height:g}")
+        size, left, top = (int(height), int(width)), max(patch.left, 0), max(patch.top, 0)
+        inside = patch.pixels[top - patch.top : size[0] - patch.top, left - patch.left : size[1] - patch.left]
+        return {"size": size, "counts": run_lengths(inside, size, (top, left)).tolist()}
 
     def records(self, class_names: Sequence[str] | None = None) -> Records:
         ids, offsets, count = list(self._images), offsets_of(self._counts), len(self._labels)
@@ -119,20 +103,10 @@ class Collector:
                 records.numbers[name] = as_floats(column, origin, name)
         if self.skipped:
             shapes, kinds = plural(len(self.skipped), "shape"), listing(sorted(set(self.skipped)))
-            records.warnings.append(f"{self._source}: left out {shapes} of kinds that detval does not read: {kinds}.")
+            records.warnings.append(f"{self._source}: left out {shapes} of kinds that are not scored: {kinds}.")
         return records
 
 
 def _as_name(label: Any) -> str:
     """A label may be written as a number. Anything else is left empty, for validation to refuse."""
     return "" if (key := as_key(label)) is None else str(key)
-
-
-def check_patch_size(width: int, height: int) -> None:
-    if width * height > MAX_PATCH_PIXELS:
-        raise ValueError(f"found a mask of {width:,} x {height:,} pixels, past the limit of {MAX_PATCH_PIXELS:,}")
-
-
-def _turned(offsets: Sequence[tuple[float, float]], degrees: float, pivot: Sequence[float]) -> list[float]:
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    return [value for x, y in offsets for value in (pivot[0] + x * cos - y * sin, pivot[1] + x * sin + y * cos)]

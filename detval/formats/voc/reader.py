@@ -1,9 +1,9 @@
-"""PASCAL VOC annotations: one XML file for each image, in a folder or a devkit tree."""
+"""PASCAL VOC annotations and their relatives: one XML file for each image, in a folder or a devkit tree."""
 
 import os
 import re
 from itertools import chain, repeat
-from typing import Any
+from operator import attrgetter
 from xml.etree.ElementTree import Element
 
 from detval.data.catalog import Images
@@ -17,16 +17,15 @@ from detval.formats.shared.collector import Collector
 from detval.formats.shared.layout import folders_of, image_keys
 from detval.formats.shared.names import image_set_in, read_image_set
 from detval.formats.shared.splits import settle_split
-from detval.io.documents import expecting, load_xml_files
+from detval.formats.voc.objects import CORNERS, SHAPE_TAGS, add_objects, is_difficult
+from detval.io.documents import load_xml_files
 from detval.io.files import File
 from detval.io.keys import Key
 from detval.runtime.memory import collector_paused
 from detval.runtime.progress import track
 from detval.runtime.threads import even_spans
 
-_CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _ROOT = re.compile(rb"<(\w+:)?annotation[\s>/]", re.IGNORECASE)
-_NO_BOX = Element("bndbox")
 _FILES_AT_ONCE = 32
 
 
@@ -65,8 +64,7 @@ def _read_annotations(files: list[File], request: Request) -> Records:
     for start, stop in track(spans, "Reading XML", len(spans)):
         own = [files[position] for position in chosen[start:stop]]
         names = [keys[position] for position in chosen[start:stop]]
-        objects = list(map(_add_image, repeat(collector), names, own, load_xml_files(own)))
-        _add_objects(collector, objects, own)
+        _add_files(collector, names, own)
     records = collector.records()
     records.protocol, records.first_pixel, records.box_format = "voc12", 1, fixed_layout(request, "xyxy")
     return records
@@ -81,8 +79,23 @@ def _image_set(request: Request) -> list[Key] | None:
     return image_set_in(sets[settle_split(request, whole, noun="image set")]) if whole else None
 
 
-def _add_image(collector: Collector, key: str, file: File, root: Element) -> list[Element]:
-    """Returns its objects."""
+def _add_files(collector: Collector, keys: list[str], files: list[File]) -> None:
+    roots = load_xml_files(files)
+    by_file = list(map(_objects_in, roots, files))
+    objects = list(chain.from_iterable(by_file))
+    corners = _plain_corners(objects)
+    for key, file, root, own in zip(keys, files, roots, by_file, strict=True):
+        collector.image(key, file.name, (root.findtext("filename") or "").strip() or None, *_size(root))
+        if corners is None:
+            add_objects(collector, own, file.name)
+    if corners is not None:
+        names = map(str.strip, map(Element.findtext, objects, repeat("name"), repeat("")))
+        marks = list(map(Element.findtext, objects, repeat("difficult"), repeat("0")))
+        difficult = marks if set(marks) <= {"0", "1"} else map(is_difficult, marks)
+        collector.add_all(list(map(len, by_file)), names, corners, difficult)
+
+
+def _objects_in(root: Element, file: File) -> list[Element]:
     objects = root.findall("object")  # Not `iter`: a person's parts have names and boxes too.
     if not objects or root.tag != "annotation" or objects[0].find("difficult") is None:
         for element in root.iter():  # A namespace or capitals may hide them.
@@ -90,36 +103,22 @@ def _add_image(collector: Collector, key: str, file: File, root: Element) -> lis
         objects = root.findall("object") or root.findall("objects/object")
     if root.tag != "annotation":
         raise InputError(f"{file.name}: found the root element <{root.tag[:40]}>, expected VOC's <annotation>")
-    size = root.find("size")
-    sides = (None, None) if size is None else (size.findtext("width"), size.findtext("height"))
-    collector.image(key, file.name, (root.findtext("filename") or "").strip() or None, *sides)
     return objects
 
 
-def _add_objects(collector: Collector, by_file: list[list[Element]], files: list[File]) -> None:
-    """Each field is read for all the objects at once, which keeps the loops out of Python."""
-    objects = list(chain.from_iterable(by_file))
+def _size(root: Element) -> tuple[str | None, str | None]:
+    if (size := root.find("size")) is not None:
+        return size.findtext("width"), size.findtext("height")
+    return root.findtext("imagesize/ncols"), root.findtext("imagesize/nrows")  # LabelMe 3
+
+
+def _plain_corners(objects: list[Element]) -> list[str | None] | None:
+    """If each has one upright box and no other shape. Fields are read for all at once, to keep loops out of Python."""
     found = list(map(Element.findall, objects, repeat("bndbox")))
-    boxes, masks = [own[0] if own else _NO_BOX for own in found], {}
-    if max(map(len, found), default=0) > 1 or any(map(Element.findall, objects, repeat("polygon"))):
-        places = [(file, number) for file, own in zip(files, by_file, strict=True) for number in range(1, len(own) + 1)]
-        for row, (file, number) in enumerate(places):
-            if (count := len(found[row])) > 1:
-                raise InputError(f"{file.name}: object {number}: found {count} <bndbox> elements, expected one")
-            masks[row] = _polygon(objects[row], file)
-    corners = zip(*(map(Element.findtext, boxes, repeat(corner)) for corner in _CORNERS), strict=True)
-    names = map(str.strip, map(Element.findtext, objects, repeat("name"), repeat("")))
-    difficult = map(Element.findtext, objects, repeat("difficult"), repeat("0"))
-    collector.add_all(list(map(len, by_file)), names, chain.from_iterable(corners), difficult, masks)
-
-
-def _polygon(element: Element, file: File) -> Any:
-    """Roboflow adds <x1>, <y1>, <x2> and so on."""
-    with expecting(file.name, "a polygon of numbered x and y"):
-        points = {point.tag: point.text for polygon in element.findall("polygon") for point in polygon}
-        count = sum(tag[0] == "x" and tag[1:].isdecimal() for tag in points)
-        return (
-            [[float(points[f"{axis}{number}"] or "") for number in range(1, count + 1) for axis in "xy"]]
-            if count
-            else None
-        )
+    tags = map(attrgetter("tag"), chain.from_iterable(map(list, objects)))
+    if set(map(len, found)) - {1} or not SHAPE_TAGS.isdisjoint(tags):
+        return None
+    boxes = list(chain.from_iterable(found))
+    columns = (map(Element.findtext, boxes, repeat(corner)) for corner in CORNERS)
+    corners = list(chain.from_iterable(zip(*columns, strict=True)))
+    return None if None in corners else corners

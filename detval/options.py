@@ -19,8 +19,10 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import Unpack as Unpack
 
-PROTOCOLS = ("coco", "voc07", "voc12", "lvis", "openimages", "dota", "ultralytics")
-INTERPOLATIONS = ("none", "all-point", "11-point", "101-point", "trapezoid")
+PROTOCOLS = (
+    "coco", "voc07", "voc12", "lvis", "lvis-fixed", "openimages", "dota", "ultralytics", "crowdhuman", "crowdpose",
+)  # fmt: skip
+INTERPOLATIONS = ("none", "all-point", "11-point", "101-point", "trapezoid", "raw-trapezoid")
 BOX_LAYOUTS = ("xyxy", "xywh", "cxcywh", "yxyx", "yxhw")
 BOX_FORMATS = (*BOX_LAYOUTS, *(f"{layout}n" for layout in BOX_LAYOUTS))
 ANGLE_FORMATS = ("radians-cw", "radians-ccw", "degrees-cw", "degrees-ccw")
@@ -145,6 +147,13 @@ class ProtocolOptions(TypedDict, total=False):
     ]
     class_agnostic: Annotated[bool | None, Option("Pool all classes into one.")]
     sigmas: Annotated[Numbers | None, Option("For keypoints: each point's sigma.", metavar="LIST|FILE")]
+    dilation_ratio: Annotated[
+        float | None, Option("For boundary IoU: the boundary's width, as a share of the image's diagonal.", "0.02")
+    ]
+    extra_metrics: Annotated[
+        str | Iterable[str] | None,
+        Option("Add to the summary: oLRP, MR, FROC, or FROC@2 for 2 false positives per image.", metavar="LIST"),
+    ]
 
 
 class SubsetOptions(TypedDict, total=False):

@@ -1,6 +1,6 @@
 """The result of an evaluation: its scores, with every analysis as a method."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from detval.analysis.disagreement import Bridge
     from detval.analysis.error_kinds import ErrorAnalysis
     from detval.analysis.image_groups import ImageGroups
+    from detval.analysis.tradeoffs import Lrp
     from detval.engine.protocol import Protocol
     from detval.engine.surroundings import Surroundings
     from detval.stored.result import StoredResult
@@ -158,6 +159,23 @@ class Result(Scorecard, ShownAsTables):
 
         return analyse_errors(self, iou, background_iou)
 
+    def lrp(self, *, iou: float | None = None) -> "Lrp":
+        """The optimal LRP error with its three parts, and each class's best score threshold."""
+        from detval.analysis.tradeoffs import optimal_lrp
+
+        return optimal_lrp(self, iou)
+
+    def froc(
+        self, fp_per_image: float | Iterable[float] | None = None, name: Key | None = None, *, iou: float | None = None
+    ) -> dict[float, float]:
+        """The sensitivity at each number of false positives per image: by default 1/8, 1/4, ... 8.
+
+        Without a class's `name` it is the mean over classes, each with a budget of its own.
+        """
+        from detval.analysis.tradeoffs import sensitivities
+
+        return sensitivities(self, fp_per_image, self.label_of(name), iou)
+
     def calibration(self, *, iou: float | None = None, bins: int = 10, score_threshold: float = 0.0) -> "Calibration":
         """The reliability curve and the expected calibration error, over the scores from `score_threshold` to 1."""
         from detval.analysis.calibration import calibrate
@@ -198,7 +216,8 @@ class Result(Scorecard, ShownAsTables):
                 "bootstrap": intervals.resampling.to_dict(),
             }
         warnings = self.warnings_with(intervals)
-        return StoredResult(self.protocol, self.fingerprint, self.metrics, self.per_class, warnings, plain(extras))
+        metrics = self.metrics | {name: self.value(name) for name in (intervals.metrics if intervals else ())}
+        return StoredResult(self.protocol, self.fingerprint, metrics, self.per_class, warnings, plain(extras))
 
     def warnings_with(self, intervals: "Intervals | None") -> list[str]:
         """Its own warnings, and those of its intervals."""

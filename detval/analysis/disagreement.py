@@ -15,13 +15,14 @@ COMPARED = ("voc07", "voc12", "coco", "ultralytics")
 _NAMED_RULES = {
     "interpolation": ("interpolation", "epsilon"),
     "matching": (),  # All that the others leave.
-    "pixel convention": ("pixel",),
+    "pixel convention": ("pixel", "clips_boxes"),
     "ignore rule": ("ignored_flags", "region_flags", "dropped_flags", "ignored_last", "federated", "area_ranges"),
     "cap": ("max_detections", "cap_scope"),
     "thresholds": ("iou_thresholds",),
 }
-_NOT_RULES = ("name", "summary", "drops_unknown_images", *(name for names in _NAMED_RULES.values() for name in names))
-RULES = _NAMED_RULES | {"matching": tuple(f.name for f in fields(Protocol) if f.name not in _NOT_RULES)}
+_NOT_RULES = ("name", "summary", "extra_metrics", "ranges_by", "drops_unknown_images")
+_NOT_MATCHING = (*_NOT_RULES, *(name for names in _NAMED_RULES.values() for name in names))
+RULES = _NAMED_RULES | {"matching": tuple(f.name for f in fields(Protocol) if f.name not in _NOT_MATCHING)}
 
 
 class Step(NamedTuple):

@@ -8,9 +8,10 @@ from detval.analysis.input_warnings import cut_by_cap, duplicates, input_warning
 from detval.data.dataset import Flag, GroundTruth
 from detval.data.join.detections import sizes_advice
 from detval.engine.scorecard import Scorecard
-from detval.errors import listing, plural
+from detval.errors import listing, plural, quote
 
 _FLAG_NAMES = {Flag.IGNORE: "'ignore'", Flag.DIFFICULT: "'difficult'"}
+_LOSE_ID_0 = ("coco", "lvis", "crowdpose")  # The summaries whose references descend from pycocotools.
 
 
 def warnings_of(card: Scorecard) -> list[str]:
@@ -40,6 +41,13 @@ def _of_outcomes(card: Scorecard) -> Iterator[str]:
     if protocol.summary == "coco" and caps and caps[-1] != asked:
         theirs = "" if asked in caps else " and would print -1"
         yield f"AP is taken at the largest cap, {caps[-1]:,}. pycocotools asks for the cap {asked}{theirs}."
+    if protocol.cap_scope == "class" and caps and len(card.outcomes.score):
+        counts = np.bincount(card.outcomes.label + 1, minlength=len(positives) + 1)[1:]
+        if short := np.count_nonzero((counts < caps[-1]) & (positives > 0)):
+            yield (
+                f"Found {plural(int(short), 'class')} with fewer than {caps[-1]:,} detections. Fixed AP is meant for "
+                "each class's best over all images, without a cap on each image, and more would raise it."
+            )
     if protocol.summary == "ultralytics" and not protocol.needs.is_box:
         yield f"Ultralytics approximates {protocol.iou_type} overlap. detval's is exact, so their AP may differ."
 
@@ -48,6 +56,12 @@ def ground_truth_notes(card: Scorecard, truth: GroundTruth) -> Iterator[str]:
     protocol, outcomes = card.protocol, card.outcomes
     if truth.normalised and len(protocol.area_ranges) > 1:
         yield f"The images' sizes are unknown, so the metrics by object size are undefined{sizes_advice()}."
+    if protocol.ranges_by and (lacking := np.isnan(truth.images.numbers(protocol.ranges_by))).any():
+        names = listing([own for own, _, _ in protocol.area_ranges[1:]])
+        yield (
+            f"Found {plural(int(lacking.sum()), 'image')} with no number for {protocol.ranges_by}, such as "
+            f"{quote(truth.images.ids[lacking.argmax()])}. They are in none of {names}."
+        )
     present = np.bitwise_or.reduce(truth.flags, initial=0) & ~np.uint8(protocol.ignored_flags)
     for flag, name in _FLAG_NAMES.items():
         if present & flag and (marked := ((truth.flags & np.uint8(flag)) != 0) & outcomes.counted_objects()).any():
@@ -59,7 +73,7 @@ def ground_truth_notes(card: Scorecard, truth: GroundTruth) -> Iterator[str]:
     if protocol.summary == "ultralytics":
         yield from _repeated_objects(truth)
     ids = truth.origin.ids
-    rows = np.flatnonzero(ids == 0).tolist() if ids is not None and protocol.summary in ("coco", "lvis") else []
+    rows = np.flatnonzero(ids == 0).tolist() if ids is not None and protocol.summary in _LOSE_ID_0 else []
     if rows and (outcomes.links.object == rows[0]).any():
         yield (
             f"{truth.origin.at(rows[0])} has the id 0. Its match counts here; the reference takes 0 for "

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -44,6 +45,11 @@ class Images:
         sizes = np.vstack([self.sizes, np.full((len(ids), 2), np.nan)])
         fields = [*self.fields, *[{}] * len(ids)] if self.fields else ()
         return Images([*self.ids, *ids], [*self.file_names, *[None] * len(ids)], sizes, fields)
+
+    def numbers(self, field: str) -> Floats:
+        """Each image's value of a field, or NaN where that is not a number."""
+        values = [own.get(field) for own in self.fields] or [None] * len(self)
+        return np.array([value if isinstance(value, Real) else np.nan for value in values], np.float64)
 
     def sizes_at(self, positions: Sequence[int]) -> Floats:
         """NaN for a negative position, which is an image that was not found."""

@@ -5,7 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detval.engine.interpolation import Interpolation, find_needed, integrate, integrate_lines, is_trapezoid
+from detval.engine.interpolation import (
+    Interpolation,
+    find_needed,
+    integrate,
+    integrate_lines,
+    integrate_raw_lines,
+    is_raw_trapezoid,
+    is_trapezoid,
+)
 from detval.engine.lanes import lanes_of
 from detval.engine.outcomes import Outcomes
 from detval.engine.ranking import Ranking
@@ -227,6 +235,8 @@ def _average_precision(
     interpolation: Interpolation, found: int, positives: int, epsilon: float, scratch: _Scratch
 ) -> float:
     precision, seen, needed, samples = scratch.precision, scratch.seen, scratch.needed, scratch.samples
+    if is_raw_trapezoid(interpolation):
+        return integrate_raw_lines(seen, found, positives)
     for i in range(found):
         precision[i] = np.int32(i + 1) / (seen[i] + epsilon)
     ap = integrate(interpolation, precision, found, positives, needed, samples)

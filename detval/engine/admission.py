@@ -1,24 +1,25 @@
 """Which detections and objects take part, and in which area ranges they count."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from detval.engine.lanes import NO_BAND
-from detval.engine.outcomes import LEFT_OUT, OVER_CAP, UNCHECKED
+from detval.engine.outcomes import LEFT_OUT, OVER_CAP, UNCHECKED, Links, Outcomes
 from detval.engine.protocol import Protocol
 from detval.geometry.base import Extents
 from detval.geometry.overlap import box_area
 from detval.runtime.arrays import Bools, Bytes, Floats, Floats2D, Indices, Longs2D
 from detval.runtime.jit import kernel, unsigned
-from detval.runtime.sorting import Groups
+from detval.runtime.sorting import Groups, group_rows, sort_by_score
 
 _NONE = np.empty(0)
 
 
 class Caps(NamedTuple):
     tier_of_rank: Bytes
-    per_image: bool  # or else for each class in an image
+    per_image: bool  # or else for each class in an image, which is all that matching sees of a cap by class
 
     @staticmethod
     def of(protocol: Protocol, most_detections: int) -> "Caps":
@@ -26,6 +27,34 @@ class Caps(NamedTuple):
         for tier, cap in reversed(list(enumerate(protocol.max_detections))):
             tiers[:cap] = tier
         return Caps(tiers, protocol.cap_scope == "image")
+
+
+def cap_classes(outcomes: Outcomes) -> Outcomes:
+    """Apply caps that hold for a class over all images. Equal scores are cut by row.
+
+    That can wait until all images are matched, because no detection changes the match of one that ranks before it.
+    """
+    protocol = outcomes.protocol
+    if protocol.cap_scope != "class" or not protocol.max_detections:
+        return outcomes
+    counts = np.bincount(outcomes.label + 1, minlength=outcomes.class_count + 1)[1:]
+    is_full = np.append(counts > protocol.max_detections[0], False)
+    if not is_full.any():
+        return outcomes
+    # Those that are not scored use up the cap too.
+    by_class = group_rows(outcomes.label, len(counts), np.flatnonzero(is_full[outcomes.label]).astype(np.int32))
+    sort_by_score(by_class, outcomes.score)
+    tier_of_rank, tier = Caps.of(protocol, by_class.largest).tier_of_rank, outcomes.tier.copy()
+    for rows in np.split(by_class.rows, by_class.offsets[1:-1]):
+        tier[rows] = np.maximum(tier[rows], tier_of_rank[: len(rows)])
+    is_scored, links = tier < OVER_CAP, outcomes.links
+    return replace(
+        outcomes,
+        tier=tier,
+        sequence=outcomes.sequence[is_scored[outcomes.sequence]],
+        links=Links._make(column[is_scored[links.detection]] for column in links),
+        repeats=outcomes.repeats[is_scored[outcomes.repeats]],
+    )
 
 
 def assign_bands(extents: Extents, pixel: float, edges: Floats, start: int, stop: int, band: Bytes) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from detval.runtime.arrays import Floats, Indices
 from detval.runtime.jit import step
 
-_NONE, _ALL_POINT, _LEVELS, _TRAPEZOID = range(4)
+_NONE, _ALL_POINT, _LEVELS, _TRAPEZOID, _RAW_TRAPEZOID = range(5)
 
 
 class Interpolation(NamedTuple):
@@ -35,6 +35,7 @@ INTERPOLATIONS = {
     "11-point": at_levels(np.linspace(0, 1, 11)),
     "101-point": at_levels(np.linspace(0, 1, 101)),
     "trapezoid": Interpolation(_TRAPEZOID, np.linspace(0, 1, 101)),
+    "raw-trapezoid": Interpolation(_RAW_TRAPEZOID, np.empty(0)),
 }
 
 
@@ -79,6 +80,21 @@ def integrate(
 @step
 def is_trapezoid(interpolation: Interpolation) -> bool:
     return interpolation.kind == _TRAPEZOID
+
+
+@step
+def is_raw_trapezoid(interpolation: Interpolation) -> bool:
+    return interpolation.kind == _RAW_TRAPEZOID
+
+
+@step
+def integrate_raw_lines(seen: Indices, found: int, positives: int) -> float:
+    """CrowdHuman's AP: trapezoids under the curve itself, from its first point on. `seen` is as below."""
+    total = 0.0
+    for i in range(found):
+        if seen[i] > 1:
+            total += (i / (seen[i] - 1) + (i + 1) / seen[i]) / 2
+    return total / positives
 
 
 @step

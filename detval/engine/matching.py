@@ -11,7 +11,7 @@ from detval.engine import greedy
 from detval.engine.admission import Caps, admit, assign_bands, mark_unchecked
 from detval.engine.lanes import NO_BAND, lanes_of
 from detval.engine.outcomes import LEFT_OUT, Links, Outcomes, cell_order, tie_sequence
-from detval.engine.protocol import Protocol
+from detval.engine.protocol import ANY_AREA, Protocol
 from detval.engine.repeats import find_repeats
 from detval.engine.scope import Scope
 from detval.geometry.base import Extents, Geometry
@@ -29,7 +29,7 @@ def match(
     """Match under every threshold and area range of the protocol."""
     object_label, object_band = _admit_objects(truth, geometry.objects, protocol, scope, threads)
     label = scope.labels(detections.image, detections.label)
-    band = _bands(geometry.detections, protocol, threads)
+    band = _bands(detections, geometry.detections, protocol, threads)
     tier = _left_out(label, detections.score, geometry.detections, protocol).view(np.uint8) * np.uint8(LEFT_OUT)
 
     images = len(truth.images)
@@ -64,7 +64,10 @@ def match(
     )
 
 
-def _bands(extents: Extents, protocol: Protocol, threads: int) -> Bytes:
+def _bands(side: GroundTruth | Detections, extents: Extents, protocol: Protocol, threads: int) -> Bytes:
+    if protocol.ranges_by is not None:  # An image without a value lies in the first range alone.
+        values = np.nan_to_num(side.images.numbers(protocol.ranges_by), nan=ANY_AREA[2]).clip(0, ANY_AREA[2])
+        extents = extents._replace(area=values[side.image])
     band, edges = np.empty(len(extents.boxes), np.uint8), lanes_of(protocol).edges
     spans = even_spans(len(band), 8 * ROWS_PER_TASK)
     run_tasks(lambda span: assign_bands(extents, protocol.box_pixel, edges, *span, band), spans, threads, "Measuring")
@@ -85,7 +88,7 @@ def _admit_objects(
     if protocol.drops_empty_objects:
         dropped |= _is_empty(extents)
     label = np.where(dropped, np.int32(-1), scope.labels(truth.image, truth.label))
-    band = _bands(extents, protocol, threads)
+    band = _bands(truth, extents, protocol, threads)
     band[(label < 0) | ((truth.flags & np.uint8(protocol.ignored_flags)) != 0)] = NO_BAND
     return label, band
 

@@ -1,7 +1,8 @@
 """A protocol is a frozen value: every rule in which the references differ is one field."""
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
@@ -22,6 +23,11 @@ _COCO_THRESHOLDS = tuple(np.linspace(0.5, 0.95, 10).tolist())
 _COCO_AREAS = (("all", 0.0, 1e10), ("small", 0.0, 32.0**2), ("medium", 32.0**2, 96.0**2), ("large", 96.0**2, 1e10))
 _PERSON_SIGMAS = (0.26, 0.25, 0.25, 0.35, 0.35, 0.79, 0.79, 0.72, 0.72, 0.62, 0.62, 1.07, 1.07, 0.87, 0.87, 0.89, 0.89)
 COCO_SIGMAS = tuple(sigma / 10.0 for sigma in _PERSON_SIGMAS)
+_CROWDPOSE_SIGMAS = (*COCO_SIGMAS[5:], 0.79 / 10.0, 0.79 / 10.0)  # The limbs, then the top of the head and the neck.
+_CROWDING = (("easy", 0.0, math.nextafter(0.2, 0)), ("medium", 0.2, math.nextafter(0.8, 0)), ("hard", 0.8, 1e10))
+
+_EXTRA_METRIC = re.compile(r"oLRP|MR|FROC(@\d{0,9}\.?\d{1,9})?")
+_MAX_EXTRA_METRICS = 100
 
 
 @dataclass(frozen=True)
@@ -34,12 +40,17 @@ class Protocol:
     interpolation: str = "101-point"
     max_detections: tuple[int, ...] = (1, 10, 100)  # rising; empty for no cap
     area_ranges: tuple[AreaRange, ...] = _COCO_AREAS  # closed at both ends; the first is the headline's
+    ranges_by: str | None = None  # A field of the images, whose values the ranges hold in place of areas.
     class_agnostic: bool = False
     sigmas: tuple[float, ...] = ()
 
     # Overlap
     pixel: float = 0.0  # Added to a box's width and height: 1 where corners are inclusive pixels.
     single_precision: bool = False  # Box IoU is computed in float32.
+    union_epsilon: float = 0.0  # Added to the divisor of box IoU.
+    clips_boxes: bool = False  # To their images.
+    box_area_share: float | None = None  # For keypoints: an object's area is this share of its box's.
+    dilation_ratio: float = 0.02  # For boundary IoU: the boundary's width, as a share of the image's diagonal.
     above_threshold: bool = False  # An overlap must exceed the threshold, not merely reach it.
     must_touch: bool = False  # At threshold 0, shapes must still overlap.
     highest_threshold: float = 1 - 1e-10  # Higher ones are lowered to this, so that rounding cannot fail a perfect box.
@@ -51,7 +62,7 @@ class Protocol:
     region_flags: int = Flag.CROWD  # These match any number of detections, by the share of each that they cover.
     dropped_flags: int = 0  # These are treated as if they were not there.
     ignored_last: bool = True  # Ignored objects are tried only when no counted one fits.
-    cap_scope: Literal["cell", "image"] = "cell"  # A cell is one class in one image.
+    cap_scope: Literal["cell", "image", "class"] = "cell"  # A cell is one class in one image.
     federated: bool = False  # Detections count only in cells that annotators checked.
     drops_unknown_images: bool = False  # Detections on images that the ground truth lacks are dropped, not refused.
     drops_empty_objects: bool = False
@@ -62,7 +73,8 @@ class Protocol:
     # Accumulation
     tie_order: Literal["image", "file"] = "image"  # Equal scores rank by image and then by row, or by row alone.
     epsilon: float = 2.0**-52  # Added to the divisor of precision.
-    summary: Literal["coco", "lvis", "mean", "ultralytics"] = "coco"
+    summary: Literal["coco", "lvis", "mean", "ultralytics", "crowdhuman", "crowdpose"] = "coco"
+    extra_metrics: tuple[str, ...] = ()  # They follow the summary's own.
 
     @staticmethod
     def named(name: str) -> "Protocol":
@@ -83,7 +95,8 @@ class Protocol:
     def headline_only(self) -> "Protocol":
         """The same headline AP, as the metric "mAP", without the work that only other metrics need."""
         ranges, caps = self.area_ranges[:1], self.max_detections[-1:]
-        return replace(self, name="", summary="mean", area_ranges=ranges, max_detections=caps)
+        plain = replace(self, name="", summary="mean", extra_metrics=(), ranges_by=None)
+        return replace(plain, area_ranges=ranges, max_detections=caps)
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON values."""
@@ -132,21 +145,23 @@ _VOC = Protocol(
     epsilon=0.0,
     summary="mean",
 )
+_LVIS = Protocol(
+    name="lvis",
+    max_detections=(300,),
+    ignored_flags=Flag.IGNORE,
+    region_flags=0,
+    cap_scope="image",
+    federated=True,
+    drops_empty_objects=True,
+    drops_empty_detections=True,
+    summary="lvis",
+)
 _STANDARD = {
     "coco": Protocol(),
     "voc07": replace(_VOC, name="voc07", interpolation="11-point"),
     "voc12": _VOC,
-    "lvis": Protocol(
-        name="lvis",
-        max_detections=(300,),
-        ignored_flags=Flag.IGNORE,
-        region_flags=0,
-        cap_scope="image",
-        federated=True,
-        drops_empty_objects=True,
-        drops_empty_detections=True,
-        summary="lvis",
-    ),
+    "lvis": _LVIS,
+    "lvis-fixed": replace(_LVIS, name="lvis-fixed", max_detections=(10_000,), cap_scope="class"),
     "openimages": replace(
         _VOC,
         name="openimages",
@@ -175,6 +190,29 @@ _STANDARD = {
         dropped_flags=Flag.CROWD,
         summary="ultralytics",
     ),
+    "crowdhuman": replace(
+        _VOC,
+        name="crowdhuman",
+        interpolation="raw-trapezoid",
+        pixel=0.0,
+        union_epsilon=1e-6,
+        clips_boxes=True,
+        above_threshold=True,
+        best_blocks=False,
+        region_flags=_VOC.ignored_flags,
+        summary="crowdhuman",
+    ),
+    "crowdpose": Protocol(
+        name="crowdpose",
+        iou_type="keypoints",
+        max_detections=(20,),
+        area_ranges=(ANY_AREA, *_CROWDING),
+        ranges_by="crowdIndex",
+        sigmas=_CROWDPOSE_SIGMAS,
+        box_area_share=0.53,
+        ignored_flags=Flag.CROWD | Flag.NO_KEYPOINTS,
+        summary="crowdpose",
+    ),
 }
 
 
@@ -198,10 +236,15 @@ def make_protocol(
         changes["max_detections"] = _caps(caps)
     if (area_ranges := options.get("area_ranges")) is not None:
         changes["area_ranges"] = _area_ranges(area_ranges, protocol.area_ranges[0])
+        changes["ranges_by"] = None
     if (class_agnostic := options.get("class_agnostic")) is not None:
         changes["class_agnostic"] = bool(class_agnostic)
     if (sigmas := options.get("sigmas")) is not None:
         changes["sigmas"] = _sigmas(sigmas, protocol)
+    if (dilation_ratio := options.get("dilation_ratio")) is not None:
+        changes["dilation_ratio"] = _dilation_ratio(dilation_ratio, protocol)
+    if (extra_metrics := options.get("extra_metrics")) is not None:
+        changes["extra_metrics"] = _extra_metrics(extra_metrics)
     return replace(protocol, **changes) if changes else protocol
 
 
@@ -280,3 +323,26 @@ def _sigmas(value: Numbers, protocol: Protocol) -> tuple[float, ...]:
             f"{option_name('sigmas')}: found {quote(value)}, expected one positive number for each keypoint"
         )
     return tuple(sigmas)
+
+
+def _dilation_ratio(value: float, protocol: Protocol) -> float:
+    option, expected = option_name("dilation_ratio"), "a share above 0 and up to 1, such as 0.02"
+    if not protocol.needs.is_eroded:
+        needed = spelled({"iou_type": "boundary"})
+        raise InputError(f"{option}: it applies to {needed}, and this run is {protocol.iou_type}")
+    ratios = _numbers("dilation_ratio", value, expected, 1)
+    if not ratios or not 0 < ratios[0] <= 1:
+        raise InputError(f"{option}: found {quote(value)}, expected {expected}")
+    return ratios[0]
+
+
+def is_extra_metric(name: object) -> bool:
+    return isinstance(name, str) and bool(_EXTRA_METRIC.fullmatch(name))
+
+
+def _extra_metrics(value: str | Iterable[str]) -> tuple[str, ...]:
+    names = re.findall(r"[^\s,]+", value) if isinstance(value, str) else list(value)
+    if len(names) > _MAX_EXTRA_METRICS or not all(map(is_extra_metric, names)):
+        expected = f"up to {_MAX_EXTRA_METRICS} of oLRP, MR, FROC, and FROC@ with false positives per image, as FROC@2"
+        raise InputError(f"{option_name('extra_metrics')}: found {quote(value)}, expected {expected}")
+    return tuple(dict.fromkeys(names))

@@ -29,6 +29,11 @@ class Scope:
         """The number of scored images."""
         return len(self.images) if self.selected is None else int(self.selected.sum())
 
+    @property
+    def is_scored(self) -> Bools:
+        """For each image."""
+        return np.ones(len(self.images), np.bool_) if self.selected is None else self.selected
+
     def fingerprint(self, of_ground_truth: str) -> str:
         """The ground truth's fingerprint, changed by any choice of images or classes."""
         is_whole = self.scored_label is None or (self.scored_label[:-1] >= 0).all()

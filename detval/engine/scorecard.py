@@ -10,22 +10,24 @@ import numpy as np
 from detval.data.dataset import Detections, GroundTruth
 from detval.data.join.lookup import find_classes
 from detval.engine.accumulation import Accumulator, Tally, View
+from detval.engine.admission import cap_classes
 from detval.engine.curves import Curve, ultralytics_operating_point
 from detval.engine.interpolation import INTERPOLATIONS, Interpolation
 from detval.engine.outcomes import Outcomes, Verdicts
 from detval.engine.protocol import Protocol
 from detval.engine.ranking import rank
 from detval.engine.scope import Scope
-from detval.engine.summary import Metric, Summary, headline_of, metrics_of, views_of
+from detval.engine.summary import Metric, Summary, headline_of, metric_named, metrics_of, views_of
 from detval.errors import InputError, require_choice
 from detval.geometry.base import Geometry
 from detval.io.keys import Key
-from detval.runtime.arrays import Array, Floats, Indices
+from detval.runtime.arrays import Array, Floats, Indices, Longs
 from detval.runtime.ragged import Ragged
 from detval.runtime.sorting import Groups, sort_by_score
 
 if TYPE_CHECKING:
     from detval.engine.surroundings import Surroundings
+    from detval.engine.sweeps import Sweeps
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,7 @@ class Scorecard:
         surroundings: "Surroundings | None" = None,
     ) -> None:
         """Without `inputs`, from which they would be found, it may be given its `surroundings`."""
+        outcomes = cap_classes(outcomes)
         self.outcomes, self.scope, self.threads, self._inputs = outcomes, scope, threads, inputs
         self.ranking = rank(outcomes, threads)
         self.accumulator = Accumulator(outcomes, self.ranking, threads)
@@ -65,7 +68,7 @@ class Scorecard:
         self._surroundings = surroundings
         metrics, interpolation = metrics_of(self.protocol), INTERPOLATIONS[self.protocol.interpolation]
         tally = self.accumulator.tally(views_of(metrics), interpolation, keep=int(interpolation.is_mean_of_levels))
-        summary = Summary(self.protocol, scope.classes, metrics, tally)
+        summary = self._summary_of(metrics, tally)
         self.metrics: dict[str, float] = {metric.name: summary.exact(metric) for metric in metrics}
         self.tally: Tally = tally._replace(samples=np.empty(0))
         if self.protocol.summary == "ultralytics":
@@ -119,7 +122,28 @@ class Scorecard:
         """The metrics again, with each image counted weights[i, image] times in weighting i."""
         metrics = metrics or metrics_of(self.protocol)
         tally = self.accumulator.tally(views_of(metrics), INTERPOLATIONS[self.protocol.interpolation], weights)
-        return Summary(self.protocol, self.scope.classes, metrics, tally)
+        return self._summary_of(metrics, tally, weights)
+
+    def _summary_of(self, metrics: tuple[Metric, ...], tally: Tally, weights: Indices | None = None) -> Summary:
+        def sweep(metric: Metric, positives: Longs) -> Floats:
+            own = self.scope.is_scored[None] if weights is None else weights
+            return self._sweeps.per_class(own, metric, positives)
+
+        return Summary(self.protocol, self.scope.classes, metrics, tally, sweep)
+
+    @cached_property
+    def _sweeps(self) -> "Sweeps":
+        from detval.engine.sweeps import Sweeps
+
+        return Sweeps(self.outcomes, self.ranking, self.threads)
+
+    def value(self, metric: Metric | str) -> float:
+        """Of a summary metric, or of one that any protocol can add, such as "oLRP" or "FROC@2"."""
+        if isinstance(metric, str):
+            return self.metrics[metric] if metric in self.metrics else self.value(metric_named(self.protocol, metric))
+        if metric in metrics_of(self.protocol):
+            return self.metrics[metric.name]
+        return self.summary(metrics=(metric,)).exact(metric)
 
     def ap_under(self, interpolation: str) -> Floats:
         """Class x threshold, under another interpolation of the same matches."""
@@ -138,8 +162,11 @@ class Scorecard:
 
     def curve(self, name: Key | None = None, iou: float | None = None) -> Curve:
         """The precision-recall curve of one class, given by name or id, or of all classes pooled."""
-        label = None if name is None else find_classes([name], self.scope.classes, "class")[0]
-        return self.curve_at(label, self.protocol.threshold_index(iou))
+        return self.curve_at(self.label_of(name), self.protocol.threshold_index(iou))
+
+    def label_of(self, name: Key | None) -> int | None:
+        """The position of a class that is given by name or id."""
+        return None if name is None else find_classes([name], self.scope.classes, "class")[0]
 
     def curve_at(self, label: int | None, threshold: int) -> Curve:
         """`curve` for positions among the classes and thresholds."""
@@ -159,7 +186,7 @@ class Scorecard:
     def per_class(self) -> dict[str, dict[str, float]]:
         """For each class name: the summary metrics, and the counts at IoU 0.5 (or the lowest threshold)."""
         metrics = metrics_of(self.protocol)
-        summary = Summary(self.protocol, self.scope.classes, metrics, self.tally)
+        summary = self._summary_of(metrics, self.tally)
         columns: dict[str, Array] = {"AP": self.ap.mean(axis=1)}
         columns |= {m.name.removeprefix("m"): summary.per_class(m)[0] for m in metrics if not m.frequency}
         outcomes, verdicts, objects = self.outcomes, self.verdicts(), self.tally.positives[0, 0]

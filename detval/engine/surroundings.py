@@ -8,6 +8,7 @@ import numpy as np
 
 from detval.data.catalog import Classes
 from detval.data.dataset import Detections, GroundTruth
+from detval.engine.admission import cap_classes
 from detval.engine.lanes import lanes_of
 from detval.engine.matching import ROWS_PER_TASK, match
 from detval.engine.outcomes import OVER_CAP, Outcomes
@@ -74,7 +75,7 @@ class Surroundings:
     ) -> "Surroundings":
         whole = _with_every_class(scope, detections.classes)
         if whole is not scope:
-            outcomes = match(truth, detections, geometry, outcomes.protocol, whole, threads)
+            outcomes = cap_classes(match(truth, detections, geometry, outcomes.protocol, whole, threads))
         chosen = np.arange(len(scope.classes), dtype=np.int32)
         return Surroundings(outcomes, whole.classes, chosen, find_overlaps(outcomes, geometry, threads, floor), floor)
 

@@ -40,6 +40,7 @@ def read(files: list[File], request: Request) -> Records:
     records.box_format = fixed_layout(request, "xywh")
     if request.truth is None:
         records.classes, records.class_naming = Classes([1], [_PERSON]), "id"
+        records.protocol = "crowdhuman"
     return records
 
 

@@ -1,15 +1,19 @@
 """The `bbox` geometry. A row without a box gets the one around its other shape."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from detval.data.boxes import as_corners, as_sizes, enclosing_boxes
 from detval.data.dataset import Detections, GroundTruth
+from detval.data.join.detections import sizes_advice
 from detval.data.masks import PACKED, RUNS
 from detval.data.validation import first
 from detval.geometry.base import Candidates, Extents, Geometry, OverlapRules, stated_or
-from detval.runtime.arrays import Floats
+from detval.geometry.overlap import box_area, box_corners, shared_area
+from detval.runtime.arrays import Floats, Floats2D
+from detval.runtime.jit import kernel
 from detval.runtime.ragged import Ragged
 
 _NETWORK_SIZE = 640  # Ultralytics' epsilon assumes pixels, so fractions are scaled to its default input size.
@@ -68,6 +72,49 @@ class _SinglePrecision:
         return (shared / (drawn_area + found_area - shared + np.float32(1e-7))).astype(np.float64)
 
 
+@dataclass
+class _WithEpsilon:
+    """IoU with a small number added to its divisor, which settles overlaps that lie right on a threshold."""
+
+    objects: Floats  # xyxy
+    detections: Floats
+    epsilon: float
+    pixel: float
+
+    def __call__(self, candidates: Candidates) -> Floats:
+        overlaps = np.empty(len(candidates.object))
+        _overlaps_with_epsilon(self.detections, self.objects, candidates, self.epsilon, self.pixel, overlaps)
+        return overlaps
+
+
+@kernel
+def _overlaps_with_epsilon(
+    detections: Floats2D, objects: Floats2D, candidates: Candidates, epsilon: float, pixel: float, out: Floats
+) -> None:
+    for pair in range(len(out)):
+        found, drawn = candidates.detection[pair], candidates.object[pair]
+        shared = shared_area(box_corners(detections, found, True), box_corners(objects, drawn, True), pixel)
+        whole = box_area(detections, found, True, pixel)
+        if not candidates.is_region[pair]:
+            whole = whole + box_area(objects, drawn, True, pixel) - shared
+        out[pair] = shared / (whole + epsilon)
+
+
+def _clipped(extents: Extents, sizes: Floats) -> Extents:
+    """As CrowdHuman's code clips: a box keeps its start within the last pixel. `sizes` is for each box, or NaN."""
+    boxes = as_corners(extents.boxes, extents.corners)
+    limits = np.hstack([sizes - 1, sizes])
+    return extents._replace(boxes=np.where(np.isnan(limits), boxes, np.clip(boxes, 0, limits)), corners=True)
+
+
+def _clipping_sizes(truth: GroundTruth, detections: Detections) -> Floats:
+    """Each image's size in the units of the boxes, or NaN."""
+    sizes = truth.images.sizes
+    if truth.normalised:
+        return np.full_like(sizes, np.nan)
+    return sizes if detections.image_sizes is None else np.where(np.isnan(sizes), detections.image_sizes, sizes)
+
+
 def _by_corners(extents: Extents) -> Extents:
     return extents._replace(boxes=as_corners(extents.boxes, extents.corners), corners=True)
 
@@ -78,5 +125,15 @@ def box_geometry(truth: GroundTruth, detections: Detections, rules: OverlapRules
     # boxes have an IoU of 1.
     if rules.highest_threshold == 1:
         objects, found = _by_corners(objects), _by_corners(found)
-    scale = _NETWORK_SIZE if truth.normalised else 1
-    return Geometry(objects, found, _SinglePrecision(objects, found, scale) if rules.single_precision else None)
+    warnings: tuple[str, ...] = ()
+    if rules.clips_boxes:
+        sizes = _clipping_sizes(truth, detections)
+        objects, found = _clipped(objects, sizes[truth.image]), _clipped(found, sizes[detections.image])
+        if np.isnan(sizes[detections.image]).any():
+            warnings = (f"Boxes are not clipped to images of unknown size, as this protocol asks{sizes_advice()}.",)
+    refine: Callable[[Candidates], Floats] | None = None
+    if rules.single_precision:
+        refine = _SinglePrecision(objects, found, _NETWORK_SIZE if truth.normalised else 1)
+    elif rules.union_epsilon and not truth.normalised:
+        refine = _WithEpsilon(_by_corners(objects).boxes, _by_corners(found).boxes, rules.union_epsilon, rules.pixel)
+    return Geometry(objects, found, refine, warnings=warnings)

@@ -9,6 +9,7 @@ class IouType(NamedTuple):
     forms: tuple[str, ...] = ()  # The fields of `Shapes` that it scores in place of the boxes, the preferred first.
     measure: str = "IoU"
     needs_form: bool = False  # A box cannot stand in for a missing form, and fractions must become pixels.
+    is_eroded: bool = False  # It reads `Protocol.dilation_ratio`.
 
     @property
     def is_box(self) -> bool:
@@ -29,14 +30,12 @@ class IouType(NamedTuple):
         return "keypoints" in self.forms
 
 
+_MASK = "`segmentation`: COCO run lengths of the image's size, or polygons"
+
 IOU_TYPES = {
     "bbox": IouType("boxes:box_geometry", "`bbox`: x, y, width and height"),
-    "segm": IouType(
-        "masks:mask_geometry",
-        "`segmentation`: COCO run lengths of the image's size, or polygons",
-        ("masks",),
-        needs_form=True,
-    ),
+    "segm": IouType("masks:mask_geometry", _MASK, ("masks",), needs_form=True),
+    "boundary": IouType("boundary:boundary_geometry", _MASK, ("masks",), needs_form=True, is_eroded=True),
     "keypoints": IouType(
         "keypoints:keypoint_geometry",
         "`keypoints`: x, y and a third number for each point",

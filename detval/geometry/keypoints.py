@@ -42,6 +42,8 @@ def keypoint_geometry(truth: GroundTruth, detections: Detections, rules: Overlap
     drawn, found = _points(truth, len(sigmas), threads), _points(detections, len(sigmas), threads)
     objects = box_extents(truth, threads)
     boxes = as_sizes(objects.boxes, objects.corners)
+    if rules.box_area_share is not None:
+        objects = objects._replace(area=boxes[:, 2] * boxes[:, 3] * rules.box_area_share)
     stated = np.full(len(truth), np.nan) if objects.area is None else objects.area
     area = stated_or(stated, boxes[:, 2] * boxes[:, 3])
     if (row := first((area == 0) & (drawn[:, :, 2] > 0).any(axis=1))) is not None:

@@ -107,7 +107,7 @@ def _room(canvas: runs.Canvas) -> Longs:
 
 
 @dataclass
-class _MaskOverlaps:
+class MaskOverlaps:
     objects: MaskSet
     detections: MaskSet
 
@@ -130,6 +130,11 @@ class _MaskOverlaps:
 
 
 def mask_geometry(truth: GroundTruth, detections: Detections, rules: OverlapRules, threads: int) -> Geometry:
+    return measured_masks(truth, detections, threads)[0]
+
+
+def measured_masks(truth: GroundTruth, detections: Detections, threads: int) -> tuple[Geometry, MaskOverlaps]:
+    """The geometry, and the masks behind it."""
     shapes, area, warnings = detections.shapes, detections.area, []
     found = shapes.masks
     if (found is None or not found.kind.any()) and shapes.boxes is not None and len(detections):
@@ -152,9 +157,11 @@ def mask_geometry(truth: GroundTruth, detections: Detections, rules: OverlapRule
     objects.boxes[~is_measured] = outlines[~is_measured] + [-1, -1, 1, 1]  # Pixels reach a little past the outline.
     masks = MaskSet(found, detections.image, sizes, truth.images, detections.origin)
     masks.measure(np.arange(len(detections), dtype=np.int32), threads)
-    return Geometry(
+    overlaps = MaskOverlaps(objects, masks)
+    geometry = Geometry(
         Extents(objects.boxes, True, stated_or(stated, objects.area)),
         Extents(masks.boxes, True, stated_or(area, masks.area), masks.area),
-        _MaskOverlaps(objects, masks),
+        overlaps,
         warnings=tuple(warnings),
     )
+    return geometry, overlaps

@@ -51,6 +51,7 @@ def join_detections(
         score,
         shapes,
         records.origin,
+        image_sizes=_stated_sizes(records, truth, image),
         guessed_classes=classes.guessed,
         warnings=tuple(warnings),
         choices=records.choices,
@@ -69,6 +70,15 @@ def _rescaled(shapes: Shapes, records: Records, truth: GroundTruth, image: Indic
         f"{records.origin.at(row)}: the detections are in {sides[0]} and the ground truth in {sides[1]}, but the size "
         f"of the image {quote(truth.images.ids[image[row]])} is unknown{sizes_advice()}"
     )
+
+
+def _stated_sizes(records: Records, truth: GroundTruth, image: Indices) -> Floats | None:
+    """The images' sizes according to the detections, if that adds to what the ground truth says."""
+    if records.images is None or np.isnan(records.images.sizes).all() or not np.isnan(truth.images.sizes).any():
+        return None
+    sizes = np.full_like(truth.images.sizes, np.nan)
+    sizes[image] = _own_sizes(records)
+    return sizes
 
 
 def _own_sizes(records: Records) -> Floats | float:

@@ -6,10 +6,10 @@ import platform
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks import calls, coverage, facades, race, readers, ties, timing, training
+from benchmarks import calls, coverage, facades, metrics, race, readers, ties, timing, training
 from benchmarks.workloads import WORKLOADS
 
-SECTIONS = ("race", "first-run", "readers", "calls", "streaming", "facades", "classification", "coverage", "ties")
+SECTIONS = "race first-run readers calls streaming facades metrics classification coverage ties".split()
 PACKAGES = (
     "detval",
     "numba",
@@ -39,6 +39,7 @@ def main():
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of images")
     parser.add_argument("--runs", type=int, default=5, help="of each tool in the race")
     parser.add_argument("--voc", nargs=2, type=Path, metavar=("GT", "DT"), help="only time these VOC files")
+    parser.add_argument("--references", type=Path, metavar="FOLDER", help="for metrics: clones of their authors' code")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"unknown sections: {', '.join(unknown)}")
@@ -56,6 +57,8 @@ def main():
             )
         elif section == "first-run":
             print(f"\n{race.first_run(seed, scale)}")
+        elif section == "metrics":
+            print_table("Metrics", metrics.HEADINGS, metrics.metrics(arguments.references, seed, scale))
         elif section == "classification":
             print_table("Classification", timing.HEADINGS, training.classification(seed, scale))
         elif section == "coverage":

@@ -200,6 +200,19 @@ class CompareOptions(EvaluationOptions, ComparisonOptions, total=False):
     """All that `detval.compare` takes."""
 
 
+class PageOptions(TypedDict, total=False):
+    title: Annotated[str | None, Option("The page's heading.", "the name of what was scored")]
+    at_iou: Annotated[float | None, Option("The IoU of the curves, errors and pictures.", "0.5")]
+    score_threshold: Annotated[float | None, Option("Of the confusion matrix and the pictures.", "the best F1's")]
+    exif: Annotated[
+        str | None, Option("Whether shapes lie on photos as EXIF turns them.", "apply", choices=("apply", "ignore"))
+    ]
+    slices: Annotated[
+        ImageGroups | None,
+        Option("Also score subsets of the images, named by a field or a table.", metavar="FIELD|FILE"),
+    ]
+
+
 class ChallengeOptions(TypedDict, total=False):
     name: Annotated[str | None, Option("The title of the kit and the leaderboard.", "Challenge")]
     metric: Annotated[str | None, Option("The metric that ranks the entries, such as AP50.", "the headline AP")]

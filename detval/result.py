@@ -116,7 +116,10 @@ class Result(Scorecard, ShownAsTables):
         return detector_confusion(self, float("-inf") if score_threshold is None else score_threshold, iou)
 
     def detection_table(self, score_threshold: float | None = None, *, iou: float | None = None) -> rows.Columns:
-        """A row for each detection, in the input's order, with its outcome, its `object`'s row or -1, and the IoU."""
+        """A row for each detection, in the input's order, with its outcome, its `object`'s row or -1, and the IoU.
+
+        A false positive's `error` is its kind, as `errors` names it.
+        """
         return rows.detection_rows(self, iou, score_threshold)
 
     def object_table(self, score_threshold: float | None = None, *, iou: float | None = None) -> rows.Columns:
@@ -153,11 +156,16 @@ class Result(Scorecard, ShownAsTables):
 
         return bootstrap(self, Resampling(resamples, seed, confidence, groups), metrics)
 
-    def errors(self, *, iou: float | None = None, background_iou: float = 0.1) -> "ErrorAnalysis":
-        """TIDE's six kinds of error, each with its count and the AP at `iou` that fixing it would gain."""
+    def errors(
+        self, *, classes: Key | Sequence[Key] | None = None, iou: float | None = None, background_iou: float = 0.1
+    ) -> "ErrorAnalysis":
+        """TIDE's six kinds of error, each with its count and the AP at `iou` that fixing it would gain.
+
+        `classes` narrows the counts and gains to some classes. Their errors are still judged against every object.
+        """
         from detval.analysis.error_kinds import analyse_errors
 
-        return analyse_errors(self, iou, background_iou)
+        return analyse_errors(self, iou, background_iou, classes)
 
     def lrp(self, *, iou: float | None = None) -> "Lrp":
         """The optimal LRP error with its three parts, and each class's best score threshold."""

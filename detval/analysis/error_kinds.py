@@ -61,6 +61,14 @@ class ErrorAnalysis:
     def per_class(self) -> dict[str, dict[str, ErrorKind]]:
         return dict(zip(self.class_names, map(_by_kind, self.counts.tolist(), self.gains.tolist()), strict=True))
 
+    def costliest(self, name: str | None = None) -> tuple[str, float]:
+        """The kind with most gain, overall or for one class, and that gain. The kind is empty if nothing is lost."""
+        kinds = self.kinds if name is None else self.per_class[name]
+        worst = max(kinds, key=lambda kind: kinds[kind].gain)
+        if not kinds[worst].gain > 0:  # Where nothing at all is found, taking away the missed objects gains nothing.
+            worst = "missed" if kinds["missed"].count else ""
+        return worst, kinds[worst or "missed"].gain
+
     def __getitem__(self, name: str) -> ErrorKind:
         return self.kinds[name]
 
@@ -145,7 +153,7 @@ def analyse_errors(
     is_chosen = np.isin(outcomes.label, chosen)
     return ErrorAnalysis(
         iou=card.protocol.iou_thresholds[threshold],
-        measure="OKS" if card.protocol.sigmas else "IoU",
+        measure=card.protocol.needs.measure,
         ap=_mean(before),
         class_names=[card.class_names[label] for label in labels],
         counts=_counts(outcomes, diagnosis)[chosen],

@@ -1,6 +1,7 @@
 """The metrics of a classifier."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,7 +57,7 @@ class ClassificationResult(ShownAsTables):
         interpolation: str,
         threads: int,
     ) -> None:
-        self._samples = samples
+        self.samples = samples
         self.classes = samples.classes
         self.beta = beta
         self.interpolation = interpolation
@@ -67,7 +68,7 @@ class ClassificationResult(ShownAsTables):
         self.warnings = list(samples.warnings)
         self.sources: dict[str, dict[str, Any]] = {}  # The table that was read, if one was, as in `Result.sources`.
         self.input_files: frozenset[str] = frozenset()
-        self._predicted = self._predictions(score_threshold) if samples.predicted is None else samples.predicted
+        self.predicted = self._predictions(score_threshold) if samples.predicted is None else samples.predicted
         self._ap = np.full((len(self.classes), len(ranking.NAMES)), np.nan)
         self.metrics: dict[str, float] = {}
         columns = self._counts()
@@ -81,20 +82,20 @@ class ClassificationResult(ShownAsTables):
 
     @property
     def has_scores(self) -> bool:
-        return self._samples.scores is not None
+        return self.samples.scores is not None
 
     @property
     def scored_classes(self) -> list[Key]:
         """Those that have a curve: with one column of scores, only the positive class."""
-        return [self.classes[label] for label in self._samples.scored]
+        return [self.classes[label] for label in self.samples.scored]
 
     def _scores(self) -> Array:
-        if self._samples.scores is None:
+        if self.samples.scores is None:
             raise InputError("this needs scores, and only predicted labels were given")
-        return self._samples.scores
+        return self.samples.scores
 
     def _predictions(self, threshold: float | None) -> Array:
-        samples, scores = self._samples, self._scores()
+        samples, scores = self.samples, self._scores()
         if not samples.is_multi_label and scores.shape[1] > 1:
             if threshold is None:
                 return scores.argmax(axis=1)
@@ -109,8 +110,8 @@ class ClassificationResult(ShownAsTables):
         return passes if samples.is_multi_label else (passes[:, 0] == bool(samples.positive)).astype(np.int32)
 
     def _counts(self) -> Columns:
-        truth, predicted = self._samples.truth, self._predicted
-        if self._samples.is_multi_label:
+        truth, predicted = self.samples.truth, self.predicted
+        if self.samples.is_multi_label:
             support, said, tp = (np.count_nonzero(flags, axis=0) for flags in (truth, predicted, truth & predicted))
         else:
             size = len(self.classes)
@@ -119,10 +120,10 @@ class ClassificationResult(ShownAsTables):
         return {"support": support, "tp": tp, "fp": said - tp, "fn": support - tp}
 
     def _add_accuracies(self, counts: Columns, top_k: Sequence[int]) -> None:
-        truth, support, metrics = self._samples.truth, counts["support"], self.metrics
-        if self._samples.is_multi_label:  # A sample is right only if its whole set is.
+        truth, support, metrics = self.samples.truth, counts["support"], self.metrics
+        if self.samples.is_multi_label:  # A sample is right only if its whole set is.
             sets = np.ascontiguousarray(np.packbits(truth, axis=1))
-            metrics["accuracy"] = float((truth == self._predicted).all(axis=1).mean())
+            metrics["accuracy"] = float((truth == self.predicted).all(axis=1).mean())
             _, set_counts = np.unique(sets.view(f"V{sets.shape[1]}"), return_counts=True)
             metrics["majority_baseline"] = int(set_counts.max()) / len(truth)
             metrics["hamming_loss"] = int(counts["fp"].sum() + counts["fn"].sum()) / truth.size
@@ -138,8 +139,8 @@ class ClassificationResult(ShownAsTables):
         tp, fp, fn = counts["tp"], counts["fp"], counts["fn"]
         betas = {"precision": 0.0, "recall": np.inf, "f1": 1.0} | ({} if self.beta == 1 else {"f_beta": self.beta})
         rates = {name: f_beta(tp, fp, fn, beta) for name, beta in betas.items()}
-        if self._samples.positive is not None:
-            self.metrics |= {name: float(values[self._samples.positive]) for name, values in rates.items()}
+        if self.samples.positive is not None:
+            self.metrics |= {name: float(values[self.samples.positive]) for name, values in rates.items()}
         for name, values in rates.items():
             self.metrics[f"{name}_macro"] = _mean(values)
             self.metrics[f"{name}_micro"] = float(f_beta(tp.sum(), fp.sum(), fn.sum(), betas[name]))
@@ -149,8 +150,8 @@ class ClassificationResult(ShownAsTables):
     def _add_areas(self, support: Array, threads: int) -> Columns:
         if not self.has_scores:
             return {}
-        roc, scored = np.full(len(self.classes), np.nan), self._samples.scored
-        self._ap[scored], roc[scored] = ranking.areas(self._samples, self._scores(), threads)
+        roc, scored = np.full(len(self.classes), np.nan), self.samples.scored
+        self._ap[scored], roc[scored] = ranking.areas(self.samples, self._scores(), threads)
         ap = self.ap_under(self.interpolation)
         self.metrics |= {"roc_auc": _mean(roc), "mAP": _mean(ap)}
         if len(scored) > 1:
@@ -159,7 +160,7 @@ class ClassificationResult(ShownAsTables):
 
     def _undefined(self, columns: Columns) -> Iterator[str]:
         for key, cause in _UNDEFINED.items():
-            relevant = self._samples.scored if key == "roc_auc" else range(len(self.classes))
+            relevant = self.samples.scored if key == "roc_auc" else range(len(self.classes))
             if names := [self.classes[label] for label in relevant if np.isnan(columns[key][label])]:
                 what = "recall and AP are" if key == "recall" and self.has_scores else f"{key} is"
                 found = f"Found {plural(len(names), 'class')} {cause}"
@@ -172,14 +173,27 @@ class ClassificationResult(ShownAsTables):
 
     def curve(self, name: Key | None = None) -> Curve:
         """A class against the rest, with a point for each distinct score. By default the positive class."""
-        scores, scored = self._scores(), self.scored_classes
-        if name is None and self._samples.positive is not None:
-            name = self.classes[self._samples.positive]
+        self._scores()
+        if name is None and self.samples.positive is not None:
+            name = self.classes[self.samples.positive]
         try:
-            column = _ByClass(zip(scored, range(len(scored)), strict=True))[name]  # type: ignore[index]
+            return self.curve_at(self._columns[name])  # type: ignore[index]
         except KeyError:
-            raise InputError(f"class: found {quote(name)}, expected one that has scores: {listing(scored)}") from None
-        return ranking.curve_of(self._samples, scores, column)
+            expected = f"one that has scores: {listing(self.scored_classes)}"
+            raise InputError(f"class: found {quote(name)}, expected {expected}") from None
+
+    def curve_at(self, column: int) -> Curve:
+        """`curve` for a position in `scored_classes`."""
+        return ranking.curve_of(self.samples, self._scores(), column)
+
+    def scores_of(self, label: int) -> Array | None:
+        """Each sample's score for the class at this position in `classes`, if it has scores."""
+        column = self._columns.get(self.classes[label])
+        return None if column is None else self._scores()[:, column]
+
+    @cached_property
+    def _columns(self) -> _ByClass:
+        return _ByClass((name, column) for column, name in enumerate(self.scored_classes))
 
     def roc_curve(self, name: Key | None = None) -> RocCurve:
         curve = self.curve(name)
@@ -189,19 +203,19 @@ class ClassificationResult(ShownAsTables):
 
     def calibration(self, bins: int = 10) -> Calibration:
         """The reliability of each sample's top score; or of all scores, with one column or several labels."""
-        scores, truth = self._scores(), self._samples.truth
+        scores, truth = self._scores(), self.samples.truth
         if scores.shape[1] == 1:
             return calibrate(self.curve(self.scored_classes[0]), bins)
-        if not self._samples.is_multi_label:
+        if not self.samples.is_multi_label:
             scores, truth = scores.max(axis=1), scores.argmax(axis=1) == truth
         order = np.argsort(-scores.ravel().astype(np.float64))
         return calibrate(Curve.of_ranked(scores.ravel()[order], truth.ravel()[order], 0, 0), bins)
 
     def confusion_matrix(self) -> ConfusionMatrix:
         """Rows are the truth, and columns the prediction. See its `normalised`."""
-        if self._samples.is_multi_label:
+        if self.samples.is_multi_label:
             raise InputError("multi-label data has no confusion matrix; each class's tp, fp and fn are in per_class")
-        return ConfusionMatrix.of_pairs(list(self.classes), self._samples.truth, self._predicted)
+        return ConfusionMatrix.of_pairs(list(self.classes), self.samples.truth, self.predicted)
 
     def class_table(self) -> Columns:
         """`per_class` as columns."""
@@ -211,7 +225,7 @@ class ClassificationResult(ShownAsTables):
         """What `detval classify --json` writes."""
         settings = {
             "task": self.task,
-            "samples": len(self._predicted),
+            "samples": len(self.predicted),
             "interpolation": self.interpolation,
             "beta": self.beta,
             "sources": self.sources,
@@ -228,7 +242,7 @@ class ClassificationResult(ShownAsTables):
         rates = [key for key in keys if f"{key}_macro" in self.metrics]
         means = [[kind, *(self.metrics[f"{key}_{kind}"] for key in rates)] for kind in ("macro", "micro", "weighted")]
         others = [item for item in self.metrics.items() if item[0].rpartition("_")[0] not in rates]
-        title = f"Classification: {self.task}, {plural(len(self._predicted), 'sample')}"
+        title = f"Classification: {self.task}, {plural(len(self.predicted), 'sample')}"
         note = f"Interpolation of AP: {self.interpolation}." if self.has_scores else ""
         return [
             classes,

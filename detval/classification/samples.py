@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ class Samples:
     def is_multi_label(self) -> bool:
         return self.truth.ndim == 2
 
-    @property
+    @cached_property
     def scored(self) -> list[int]:
         """The class of each column of scores."""
         if self.scores is None:

@@ -39,8 +39,8 @@ def command(file: str, normalise: str | None, top_k: tuple[int, ...], **values: 
     from detval.io.documents import json_text
 
     outputs = Outputs(values)
-    for module in ("jinja2", "matplotlib") if outputs.has("report") else ():
-        import_extra(module, "plot")
+    if outputs.has("report"):
+        import_extra("jinja2", "plot")
     with progress():
         result = classify_file(file, top_k=top_k or None, **options.given(values))
     tables, extras = result.tables(), {}

@@ -109,6 +109,7 @@ def _operating_points(
     """A table for each kind of point that was asked for, and the same for the JSON."""
     tables, documents = [], {}
     for option, value in wanted.items():
+        from detval.analysis.operating import ThresholdWriter
         from detval.display.result_tables import ALL_CLASSES, operating_table
 
         if option == "score_threshold":
@@ -117,7 +118,9 @@ def _operating_points(
             target = {_TARGETS[option]: value} if option in _TARGETS else {}
             overall = result.operating_point(iou=iou, beta=beta, **target)
         per_class = result.operating_points(iou=iou, beta=beta, **target)
-        title = f"Best F{beta:g}" if option == "best_f" else f"At {option.replace('_', ' ')} {value:g}"
-        tables.append(operating_table(title, {**per_class, ALL_CLASSES: overall}, beta))
+        title = f"Best F{beta:g}" if option == "best_f" else f"At {option.replace('_', ' ')} {value:.15g}"
+        tables.append(
+            operating_table(title, {**per_class, ALL_CLASSES: overall}, beta, ThresholdWriter(result.outcomes.score))
+        )
         documents[option] = {"overall": asdict(overall), "per_class": {k: asdict(p) for k, p in per_class.items()}}
     return tables, {"operating_points": documents} if documents else {}

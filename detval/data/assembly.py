@@ -54,6 +54,7 @@ def assemble_ground_truth(records: Records) -> GroundTruth:
         protocol=records.protocol,
         listed=np.argsort(order).astype(np.int32) if len(images) == len(listed) else None,
         listed_classes=tuple(map(classes.position.__getitem__, listed_ids)),
+        skeletons=records.skeletons,
         first_pixel=records.first_pixel,
         choices=records.choices,
         checked=_checked_cells(records, images, classes),

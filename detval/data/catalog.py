@@ -14,6 +14,7 @@ from detval.runtime.arrays import Floats
 # How a file refers to images or classes: by ids of its own, by position in a list that starts at 0, or by name.
 # A "number" is an index unless the other side has classes that are called so.
 Naming = Literal["id", "index", "number", "name"]
+Limbs = Sequence[Sequence[int]]  # The pairs of keypoints that a drawing joins, counted from 1 as in COCO's files.
 
 
 @dataclass(frozen=True, eq=False)

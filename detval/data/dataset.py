@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detval.data.catalog import Classes, Images, Naming
+from detval.data.catalog import Classes, Images, Limbs, Naming
 from detval.data.shapes import Shapes
 from detval.geometry.iou_types import IOU_TYPES
+from detval.io.keys import Key
 from detval.io.origin import Origin
 from detval.io.readings import Choices
 from detval.runtime.arrays import Array, Bools, Bytes, Floats, Indices
@@ -56,6 +57,7 @@ class GroundTruth:
     first_pixel: int = 0  # See Records.
     selected: Bools | None = None  # The images to score, if not all.
     checked: CheckedCells | None = None
+    skeletons: dict[Key, Limbs] = field(default_factory=dict)  # By class id.
     warnings: tuple[str, ...] = ()
     choices: Choices = field(default_factory=lambda: Choices(""))  # What was read, and how.
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from detval.data.catalog import Classes, Images, Naming
+from detval.data.catalog import Classes, Images, Limbs, Naming
 from detval.data.masks import Masks
 from detval.io.keys import Key, Keys
 from detval.io.origin import Origin
@@ -37,6 +37,7 @@ class Records:
     only_for: str | None = None  # See Shapes.
     protocol: str = "coco"  # The one that this format's users expect.
     checked: list[tuple[Key, Key, bool]] = field(default_factory=list)  # Image, class, partial: see CheckedCells.
+    skeletons: dict[Key, Limbs] = field(default_factory=dict)  # By class id.
     first_pixel: int = 0  # The number that the format gives to an image's first pixel.
     warnings: list[str] = field(default_factory=list)
     choices: Choices = field(default_factory=lambda: Choices(""))

@@ -13,13 +13,25 @@ from detval.display.table import Table, shown
 from detval.engine.protocol import Protocol
 
 _CLEAR_GAIN = 1.5
+_MOST_CLASSES = 10
 
 
 def errors_table(errors: ErrorAnalysis) -> Table:
     rows = [[name, kind.count, kind.gain, KINDS[name]] for name, kind in errors.kinds.items()]
-    title = f"Where AP is lost: it is {shown(errors.ap)} at IoU {errors.iou:g}"
+    title = f"Where AP is lost: it is {shown(errors.ap)} at {errors.measure} {errors.iou:g}"
     note = "Each gain is from fixing that kind alone, so the gains do not add up."
     return Table(title, ["error", "count", "AP gain", "meaning"], rows, note)
+
+
+def class_errors_table(errors: ErrorAnalysis) -> Table:
+    """For the classes with most to gain."""
+    order = np.argsort(-np.nan_to_num(errors.gains).sum(axis=1), kind="stable")[:_MOST_CLASSES].tolist()
+    names = [errors.class_names[label] for label in order]
+    rows = [
+        [name, *(kind.count for kind in errors.per_class[name].values()), *errors.costliest(name)] for name in names
+    ]
+    note = f"These are the {len(rows)} classes with most to gain." if len(rows) < len(errors.class_names) else ""
+    return Table("Errors by class", ["", *KINDS, "costliest", "AP gain"], rows, note)
 
 
 def protocols_table(protocols: Mapping[str, float]) -> Table:

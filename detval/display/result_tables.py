@@ -7,7 +7,7 @@ import numpy as np
 
 from detval.analysis.bootstrap import SCOPE_OF_INTERVALS, Intervals
 from detval.analysis.confusion import ConfusionMatrix
-from detval.analysis.operating import OperatingPoint
+from detval.analysis.operating import OperatingPoint, ThresholdWriter
 from detval.display.table import Table
 from detval.engine.protocol import Protocol
 from detval.engine.scorecard import Scorecard
@@ -73,17 +73,18 @@ def class_table(card: Scorecard, intervals: Intervals | None = None) -> Table:
         if per_class[name]["objects"] or per_class[name]["fp"]
     ]
     threshold = card.protocol.iou_thresholds[card.protocol.threshold_index(None)]
-    note = f"Counts are at IoU {threshold:g}, for all scores."
+    measure = card.protocol.needs.measure
+    note = f"Counts are at {measure} {threshold:g}, for all scores."
     if len(rows) < len(per_class):
         note += f" Not shown: {plural(len(per_class) - len(rows), 'class')} with no object and no detection."
     if intervals:
         note += f" {SCOPE_OF_INTERVALS}"
-    return Table("Classes", ["class", *(name.replace("mean_iou", "mean IoU") for name in columns)], rows, note)
+    return Table("Classes", ["class", *(name.replace("mean_iou", f"mean {measure}") for name in columns)], rows, note)
 
 
-def operating_table(title: str, points: Mapping[str, OperatingPoint], beta: float) -> Table:
+def operating_table(title: str, points: Mapping[str, OperatingPoint], beta: float, write: ThresholdWriter) -> Table:
     headings = ["class", "threshold", "tp", "fp", "fn", "precision", "recall", f"F{beta:g}", "fp/image"]
-    rows = [[name, *astuple(point)[:-1]] for name, point in points.items()]
+    rows = [[name, write(point.threshold), *astuple(point)[1:-1]] for name, point in points.items()]
     if all(point.reached for point in points.values()):
         return Table(title, headings, rows)
     rows = [[*row, "" if point.reached else "not reached"] for row, point in zip(rows, points.values(), strict=True)]

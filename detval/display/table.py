@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from numbers import Integral
 from typing import Any
 
@@ -22,7 +23,7 @@ _MARKDOWN_MARKS = re.compile(r"([\\`*_\[\]<>|~&$#!:@])")
 
 @dataclass(frozen=True)
 class Table:
-    """Cells are text, whole numbers, fractions, (low, high) intervals, or None or NaN for undefined."""
+    """Cells are text, numbers, (low, high) intervals, or None or NaN for undefined. A `Decimal` keeps its digits."""
 
     title: str
     headings: Sequence[str]
@@ -31,6 +32,11 @@ class Table:
 
     def is_text(self, column: int) -> bool:
         return any(isinstance(row[column], str) for row in self.rows)
+
+    def with_columns(self, headings: Sequence[str]) -> "Table":
+        """Only these, in this order."""
+        columns = [self.headings.index(heading) for heading in headings]
+        return Table(self.title, headings, [[row[column] for column in columns] for row in self.rows], self.note)
 
     def text(self) -> str:
         """Aligned columns. Numbers are never cut to fit a window, and ten thousand rows take no time."""
@@ -123,6 +129,8 @@ def shown(cell: Any) -> str:
         return DASH if math.isnan(cell[0]) else f"[{shown(cell[0])}, {shown(cell[1])}]"
     if isinstance(cell, bool):
         return "yes" if cell else "no"
+    if isinstance(cell, Decimal):
+        return str(cell) if cell.is_finite() else DASH
     if isinstance(cell, Integral):
         return f"{cell:,}"
     return DASH if cell is None or not math.isfinite(cell) else f"{cell:.4f}"

@@ -50,6 +50,11 @@ class Curve:
         return Curve(self.scores[is_last], self.tp[is_last], self.fp[is_last], self.positives, self.negatives)
 
     @property
+    def rises(self) -> Longs:
+        """The points at which recall rises."""
+        return np.flatnonzero(np.diff(self.tp, prepend=0))
+
+    @property
     def precision(self) -> Floats:
         return ratio(self.tp, self.tp + self.fp)
 

@@ -6,10 +6,12 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba_array
 
 from detval.analysis.confusion import ConfusionMatrix
+from detval.analysis.operating import ThresholdWriter
+from detval.charts.names import short_names
+from detval.charts.subjects import Scored
 from detval.errors import InputError, quote
 from detval.plot import style
 from detval.plot.style import AS_TEXT, SMALL
-from detval.plot.subjects import Scored
 from detval.result import Result
 
 _CELL = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * 0.47
@@ -34,7 +36,8 @@ def confusion_matrix(
     if isinstance(subject, Result):
         if score_threshold is None:
             score_threshold = subject.operating_point(iou=iou).threshold
-        title += f" at score {score_threshold:.3g}" * bool(np.isfinite(score_threshold))
+        if np.isfinite(score_threshold):
+            title += f" at score {ThresholdWriter(subject.outcomes.score)(score_threshold)}"
         subject = subject.confusion_matrix(score_threshold, iou=iou)
     elif not isinstance(subject, ConfusionMatrix):
         subject = subject.confusion_matrix()
@@ -43,7 +46,7 @@ def confusion_matrix(
     ax = style.start(ax, title, "prediction", "truth")
     if is_new and size > 10:
         ax.figure.set_size_inches(2.2 + 0.36 * size, 1.8 + 0.28 * size)  # type: ignore[union-attr]
-    names = style.short_names(matrix.labels)
+    names = short_names(matrix.labels)
     ax.set_xticks(range(size), names, rotation=40, ha="right", rotation_mode="anchor", **AS_TEXT)
     ax.set_yticks(range(size), names, **AS_TEXT)
     ax.set(xlim=(-0.5, max(size, 1) - 0.5), ylim=(max(size, 1) - 0.5, -0.5))

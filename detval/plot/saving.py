@@ -40,7 +40,7 @@ def plots_of(subject: Any, iou: float | None = None) -> Plots:
         plots = _bound(subject, precision_recall, roc, f_beta, reliability, iou=iou) | _bound(subject, ap_per_class)
         if len(subject.protocol.iou_thresholds) > 1:
             plots |= _bound(subject, ap_per_iou)
-        return plots | (_bound(subject, confusion_matrix, error_breakdown, iou=iou) if subject.has_inputs else {})
+        return plots | (_bound(subject, confusion_matrix, error_breakdown, iou=iou) if subject.has_surroundings else {})
     if not isinstance(subject, ClassificationResult):
         expected = "a Result, Explanation, Comparison or ClassificationResult"
         raise InputError(f"subject: found a {type(subject).__name__}, expected {expected}")

@@ -7,12 +7,14 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from detval.analysis.error_kinds import ErrorAnalysis
-from detval.errors import plural
+from detval.charts import scores as charts
+from detval.charts.chart import figure_of
+from detval.charts.names import short_names
+from detval.charts.subjects import Curves, Scored, landmarks, ranked
 from detval.plot import style
-from detval.plot.style import BLUE, GREY, SMALL, figure_of
-from detval.plot.subjects import Curves, Scored, landmarks, overlap_name, ranked
+from detval.plot.drawing import draw
+from detval.plot.style import BLUE, GREY, SMALL
 from detval.result import Result
-from detval.runtime.arrays import Floats
 from detval.workflows.compare import Comparison
 
 _MOST_BARS = 100
@@ -46,10 +48,11 @@ def ap_per_class(result: Scored, ax: Axes | None = None, *, limit: int | None = 
     ax = style.start(ax, title, f"{len(order):,} classes, from the best to the worst", "AP")
     ax.stairs(ap[order], np.arange(len(order) + 1) + 0.5, fill=True, color=BLUE, alpha=0.45, linewidth=0)
     entries: list[tuple[Artist, str]] = [(ax.axhline(mean, color=style.ink(ax), **look), "mean")]  # type: ignore[arg-type]
-    for (label, role), marker in zip(landmarks(order).items(), "^ov", strict=False):
+    roles = landmarks(order)
+    for (label, role), name, marker in zip(roles.items(), short_names(names[i] for i in roles), "^ov", strict=False):
         place = np.flatnonzero(order == label) + 1
         (mark,) = ax.plot(place, ap[label], marker, color=style.ink(ax), clip_on=False, zorder=4)
-        entries.append((mark, f"{role}: {style.short_names([names[label]])[0]}, {figure_of(ap[label])}"))
+        entries.append((mark, f"{role}: {name}, {figure_of(ap[label])}"))
     ax.set(xlim=(0.5, len(order) + 0.5), ylim=(0, 1))
     return style.legend(ax, entries)
 
@@ -62,31 +65,23 @@ def _write_beside(ax: Axes, texts: Sequence[str]) -> None:
 
 def ap_per_iou(result: Result, ax: Axes | None = None) -> Axes:
     """The mean AP at each evaluated threshold, within the middle half of the classes."""
-    measure, thresholds = overlap_name(result.protocol), np.array(result.protocol.iou_thresholds)
-    ax = style.start(ax, f"AP per {measure} threshold", f"{measure} threshold", "AP")
+    chart = charts.ap_per_iou(result)
+    ax = draw(chart, ax)
     ax.set_ylim(0, 1.06)
-    ap: Floats = result.ap[~np.isnan(result.ap).any(axis=1)]
-    if not len(ap):
-        return style.say(ax)
-    mean, is_few = ap.mean(axis=0), len(thresholds) <= 11
-    (line,) = ax.plot(thresholds, mean, "o-" if is_few else "-", color=BLUE, linewidth=2, clip_on=False)
-    entries: list[tuple[Artist, str]] = [(line, f"mean of {plural(len(ap), 'class')}")]
-    if len(ap) > 3 and len(thresholds) > 1:
-        band = ax.fill_between(thresholds, *np.quantile(ap, [0.25, 0.75], axis=0), color=BLUE, alpha=0.18, linewidth=0)
-        entries.append((band, "the middle half of them"))
-    if is_few:
-        ax.set_xticks(thresholds, [f"{threshold:.3g}" for threshold in thresholds])
-        for point in zip(thresholds, mean, strict=True):
+    if chart.series and (mean := chart.series[0]).form == "marked":
+        ax.set_xticks(mean.x, [f"{threshold:.3g}" for threshold in mean.x])
+        for point in zip(mean.x, mean.y, strict=True):
             look = {"fontsize": SMALL - 1, "color": style.ink(ax)}
             ax.annotate(figure_of(point[1]), point, (-3, 7), textcoords="offset points", **look)
-    return style.legend(ax, entries)
+    return ax
 
 
 def error_breakdown(subject: Result | ErrorAnalysis, ax: Axes | None = None, *, iou: float | None = None) -> Axes:
     """The AP that fixing each kind of error would gain, with the number of such errors."""
     errors = subject if isinstance(subject, ErrorAnalysis) else subject.errors(iou=iou)
     names = [f"{name} ({kind.count:,})" for name, kind in errors.kinds.items()]
-    ax = style.start_rows(ax, "Where AP is lost", f"AP gained by fixing each kind, at {errors.iou:g}", names, 0.5)
+    x_label = f"AP gained by fixing each kind, at {errors.measure} {errors.iou:g}"
+    ax = style.start_rows(ax, "Where AP is lost", x_label, names, 0.5)
     gains = np.array([kind.gain for kind in errors.kinds.values()])
     ax.barh(range(len(gains)), np.nan_to_num(gains), 0.62, color=style.RED)
     ax.set_xlim(0, max(np.nan_to_num(gains).max() * 1.05, 0.01))

@@ -1,16 +1,16 @@
 """What all plots share: colours, axes, legends, and text that is never read as markup."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 
+from detval.charts.chart import NOTHING_TO_FIND
+from detval.charts.names import short_names
 from detval.display.table import printable
-from detval.runtime.arrays import Floats
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Each line also has dashes of its own.
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY = COLOURS = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
@@ -20,10 +20,6 @@ GREY = "#8a929c"
 WIDTH, HEIGHT = 5.6, 4.3  # inches
 SMALL = 9  # points
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
-UNIT_RANGE = (-0.015, 1.015)  # Leaves room for a line along 0 or 1.
-
-_LONGEST_NAME = 26
-_STEPS = 200
 
 
 def start(ax: Axes | None, title: str, x_label: str, y_label: str = "", height: float = HEIGHT) -> Axes:
@@ -61,16 +57,6 @@ def line_style(position: int) -> dict[str, Any]:
     return {"color": COLOURS[colour], "dashes": _DASHES[(colour + turn) % len(_DASHES)], "linewidth": 1.5}
 
 
-def short_names(names: Iterable[object]) -> list[str]:
-    """Long ones lose their middle, since runs and classes often differ only at the end."""
-    half, texts = _LONGEST_NAME // 2, (printable(str(name)) for name in names)
-    return [text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}" for text in texts]
-
-
-def figure_of(value: float) -> str:
-    return f"{value:.3f}" if np.isfinite(value) else "-"
-
-
 def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> Axes:
     """Below the Axes, where it hides no line."""
     if not entries:
@@ -95,20 +81,8 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> Axes:
     return ax
 
 
-def say(ax: Axes, message: str = "No class has anything to find.") -> Axes:
+def say(ax: Axes, message: str = NOTHING_TO_FIND) -> Axes:
     """In place of data."""
     ax.grid(False)
     ax.text(0.5, 0.5, message, transform=ax.transAxes, ha="center", va="center", color=ink(ax))
     return ax
-
-
-def thinned(x: Floats, y: Floats, log_x: bool = False) -> tuple[Floats, Floats]:
-    """A few hundred of a line's points, spread evenly along it. Its ends stay, and both ends of every long step."""
-    if len(x) <= 2 * _STEPS:
-        return x, y
-    moves = sum(np.abs(np.diff(v, prepend=v[0])) / (np.ptp(v) or 1) for v in (np.log(x) if log_x else x, y))
-    way = np.cumsum(moves)
-    step = (way * (_STEPS / (way[-1] or 1))).astype(np.int64)
-    ends = np.flatnonzero(np.diff(step))
-    kept = np.unique([0, *ends, *ends + 1, len(x) - 1])
-    return x[kept], y[kept]

@@ -1,86 +1,138 @@
-"""The report on a detector: scores the inputs, and gathers the sections."""
+"""The report on a detector: scores the inputs, and puts the page together."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-from detval.analysis.bootstrap import Resampling
-from detval.analysis.image_groups import ImageGroups
-from detval.api import Task, require_sources
+import numpy as np
+
+from detval.analysis.bootstrap import Resampling, bootstrap
+from detval.api import Task
 from detval.display.result_tables import describe
 from detval.errors import InputError, plural
-from detval.options import EitherSideOptions, GroundTruthOptions, only, without
-from detval.reporting.detector_sections import comparison_section, result_sections
+from detval.options import CompareOptions, EitherSideOptions, EvaluationOptions, GroundTruthOptions, only, without
+from detval.reporting.album import Album
+from detval.reporting.checkpoints import comparison_section, rival_views
+from detval.reporting.detector_sections import DetectorReport
+from detval.reporting.options import ReportOptions
 from detval.reporting.page import Page
-from detval.reporting.pictures import find_pictures
-from detval.reporting.sections import source_name
+from detval.reporting.pictures import Pictures, find_pictures
+from detval.reporting.sections import base_name
+from detval.result import Result
 from detval.runtime.declared import is_path
-from detval.workflows.compare import compare, name_checkpoints
-from detval.workflows.explain import explain
+from detval.runtime.interface import option_name
+from detval.runtime.output import PathLike
+from detval.stored.runs import Epoch, epoch_of
+from detval.workflows.compare import Checkpoints, Comparison, Entry, compare, find_checkpoints
+from detval.workflows.explain import Explanation, explain_result, explain_source
+
+_NEAR_ZERO = 0.1  # Below this AP, the report tries other readings of the file.
 
 
-def detection_page(
-    ground_truth: Any,
-    detections: Any,
-    title: str | None,
-    *,
-    protocol: Any = None,
-    iou_type: str | None = None,
-    at_iou: float | None = None,
-    score_threshold: float | None = None,
-    slices: ImageGroups | None = None,
-    metric: str | None = None,
-    baseline: Any = None,
-    bootstrap: int | None = None,
-    seed: int = 0,
-    confidence: float = 0.95,
-    groups: ImageGroups | None = None,
-    **options: Any,
-) -> Page:
-    sources = _checkpoints(detections, baseline)
-    draws: dict[str, Any] = {"seed": seed, "confidence": confidence, "groups": groups}
-    resampling = Resampling(1000 if bootstrap is None else bootstrap, **draws)
-    name = next(iter(sources))
-    require_sources(sources.values())
-    task = Task.prepare(ground_truth, protocol, iou_type, options)
-    task.protocol.threshold_index(at_iou)  # A wrong one is refused before the long work.
-    pictures = find_pictures(options["images"], task.truth.images) if options.get("images") else None
-    options = without(GroundTruthOptions, options) | only(EitherSideOptions, options)
+class _Files:
+    """Checkpoints that are yet to be read and scored."""
 
-    comparison = None
-    if len(sources) > 1:
-        settings: dict[str, Any] = {"bootstrap": resampling.resamples, "metric": metric, "baseline": baseline}
-        comparison = compare(task.truth, sources, task.protocol, **settings, **draws, **options)
-        name = comparison.ranking[0].name
-    elif given := [key for key, value in (("metric", metric), ("baseline", baseline)) if value is not None]:
-        raise InputError(f"{given[0]}: it applies to several checkpoints, and one is given")
-    # A comparison keeps no matches, so its best checkpoint is scored again.
-    explanation = explain(task.truth, sources[name], task.protocol, at_iou=at_iou, slices=slices, **options)
+    def __init__(self, ground_truth: Any, found: Checkpoints, options: ReportOptions) -> None:
+        self._found, self._options = found, options
+        self._task = Task.prepare(ground_truth, options.get("protocol"), options.get("iou_type"), options)
+        self._task.protocol.threshold_index(options.get("at_iou"))  # A wrong one is refused before the long work.
+        self.images = self._task.truth.images
+        self.against = base_name(ground_truth) if is_path(ground_truth) else "ground truth"
+
+    def compare(self) -> Comparison:
+        given = only(CompareOptions, self._options) | {"baseline": self._found.baseline}
+        given = without(GroundTruthOptions, given) | only(EitherSideOptions, given)
+        return compare(self._task.truth, self._found.sources, self._task.protocol, **given)
+
+    def score(self, name: str) -> Result:
+        return self._task.score(self._found.sources[name])
+
+    def explain(self, name: str) -> Explanation:
+        at_iou, slices = self._options.get("at_iou"), self._options.get("slices")
+        explanation = explain_source(self._task, self._found.sources[name], at_iou, None, slices, _NEAR_ZERO)
+        if explanation.result and len(self._found.sources) == 1:
+            self._task.require_applied([explanation.result.inputs.detections.choices])
+        return explanation
+
+
+class _Results:
+    """Checkpoints that are scored already, such as by an `Evaluator`."""
+
+    def __init__(self, found: Checkpoints, options: ReportOptions) -> None:
+        scoring = only(EvaluationOptions, options).keys() | ({"protocol", "iou_type"} & options.keys())
+        if foreign := sorted(scoring - {"images"}):
+            raise InputError(f"{option_name(foreign[0])}: it applies to scoring, and results are given")
+        self._results, self._baseline, self._options = cast(dict[str, Result], found.sources), found.baseline, options
+        self.images, self.against = next(iter(self._results.values())).scope.images, "ground truth"
+
+    def compare(self) -> Comparison:
+        resampling, metric = Resampling.of(self._options), self._options.get("metric")
+        entries = {name: Entry.of(result, resampling, metric) for name, result in self._results.items()}
+        return Comparison(entries, self._baseline)
+
+    def score(self, name: str) -> Result:
+        return self._results[name]
+
+    def explain(self, name: str) -> Explanation:
+        return explain_result(self._results[name], self._options.get("at_iou"), None, self._options.get("slices"))
+
+
+def detection_page(ground_truth: Any, detections: Any, options: ReportOptions) -> Page:
+    found, resampling = _checkpoints(detections, options.get("baseline")), Resampling.of(options)
+    sources, ranking = found.sources, [key for key in ("metric", "baseline") if key in options]
+    if ranking and len(sources) == 1:
+        raise InputError(f"{option_name(ranking[0])}: it applies to several checkpoints, and one is given")
+    are_scored = all(isinstance(source, Result) for source in sources.values())
+    run = _Results(found, options) if are_scored else _Files(ground_truth, found, options)
+    folder = options.get("images")
+    pictures = find_pictures(folder, run.images, options.get("exif")) if folder else None
+
+    comparison = run.compare() if len(sources) > 1 else None
+    name = comparison.ranking[0].name if comparison else next(iter(sources))
+    explanation = run.explain(name)  # A comparison keeps no matches, so its best checkpoint is scored again.
     if (result := explanation.result) is None:
         raise InputError(explanation.readings[0].refusal)
-    intervals = None
-    if bootstrap is not None or groups is not None:
-        intervals = result.bootstrap(resampling.resamples, **draws)
+    intervals = bootstrap(result, resampling) if {"bootstrap", "groups"} & options.keys() else None
 
-    parts = result_sections(explanation, intervals, score_threshold, pictures)
+    album = _album(result, pictures)
+    report = DetectorReport(
+        result, explanation, intervals, options.get("at_iou"), options.get("score_threshold"), album
+    )
+    sections, data = report.sections, report.data
     if comparison:
-        parts[0] = replace(parts[0], title=f"The best checkpoint: {name}")
-        parts.insert(1, comparison_section(comparison))
-    warnings = [*(comparison or result).warnings, *(pictures.warnings(result) if pictures else ())]
-    title = title or (plural(len(sources), "checkpoint") if comparison else name)
-    subtitle = f"Scored against {source_name(ground_truth, 'ground truth')}: {describe(result.protocol)}"
-    return Page(title, subtitle, warnings, parts)
+        summary = replace(sections[0], title=f"The best checkpoint: {name}")
+        sections = [summary, comparison_section(comparison, _epochs(sources)), *sections[1:]]
+        data["rivals"] = rival_views(comparison, result, run.score, album)
+    data |= album.data()
+    warnings = comparison.warnings if comparison else result.warnings_with(intervals)
+    return Page(
+        title=options.get("title") or (plural(len(sources), "checkpoint") if comparison else name),
+        subtitle=f"Scored against {run.against}: {describe(result.protocol)}",
+        warnings=[*found.warnings, *warnings, *(pictures.warnings(result.scope) if pictures else ())],
+        sections=sections,
+        data=data,
+        comparison=comparison,
+        input_files=(comparison or result).input_files,
+    )
 
 
-def _checkpoints(detections: Any, baseline: Any) -> dict[str, Any]:
-    """Each source under its name. A list of anything but paths is one set of COCO records."""
+def _album(result: Result, pictures: Pictures | None) -> Album:
+    sizes = result.scope.images.sizes
+    is_normalised = result.has_inputs and result.inputs.truth.normalised
+    return Album(np.ones_like(sizes) if is_normalised else sizes, pictures, result.threads)
+
+
+def _epochs(sources: Mapping[str, Any]) -> dict[str, Epoch]:
+    return {name: epoch for name, source in sources.items() if is_path(source) and (epoch := epoch_of(source))}
+
+
+def _checkpoints(detections: Any, baseline: PathLike | None) -> Checkpoints:
+    """A list of anything but paths is one set of COCO records."""
     if isinstance(detections, Mapping) and "annotations" not in detections:
-        if not detections:
-            raise InputError("checkpoints: found none, expected one or more")
-        return {str(name): source for name, source in detections.items()}
+        return find_checkpoints(detections, baseline)
     paths = [detections] if is_path(detections) else detections
     if not (isinstance(paths, list | tuple) and paths and all(map(is_path, paths))):
-        return {"Detections": detections}
-    sources = name_checkpoints([*paths, baseline] if is_path(baseline) and os.path.exists(baseline) else paths)
-    return sources if len(sources) > 1 else {source_name(paths[0], ""): paths[0]}
+        return Checkpoints({"Detections": detections}, None, [])
+    found = find_checkpoints(paths, baseline)
+    first, *others = found.sources.values()
+    return found if others else found._replace(sources={base_name(cast(str, first)): first})

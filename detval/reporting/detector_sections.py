@@ -1,26 +1,32 @@
-"""The sections of a detector's report."""
+"""The sections of a report on one detector's result."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+
+import numpy as np
 
 from detval.analysis.bootstrap import Intervals
-from detval.analysis.disagreement import Bridge
 from detval.analysis.error_kinds import ErrorAnalysis
+from detval.analysis.operating import OperatingPoint, ThresholdWriter, at_threshold, find_point
+from detval.charts import curves as charts
+from detval.charts.scores import ap_per_iou
+from detval.charts.subjects import Curves
 from detval.display import explanation_tables as explained
 from detval.display.result_tables import class_table, operating_table, summary_table
 from detval.display.table import Table, shown
-from detval.plot.saving import Plots, plots_of
-from detval.plot.subjects import overlap_name
 from detval.reporting import sections
-from detval.reporting.figures import figure
-from detval.reporting.gallery import image_section
-from detval.reporting.page import Numbers, Section, TableBlock
-from detval.reporting.pictures import Pictures
+from detval.reporting.album import Album
+from detval.reporting.blocks import Numbers, Rows, TableBlock, Widget
+from detval.reporting.class_views import ClassViews
+from detval.reporting.examples import Examples
+from detval.reporting.figures import Figure
+from detval.reporting.marks import ROLES
+from detval.reporting.mistakes import SHOWN_KINDS, Mistakes
+from detval.reporting.page import Section
 from detval.result import Result
-from detval.workflows.compare import Comparison
 from detval.workflows.explain import Explanation
 
-_TARGETS: dict[str, dict[str, Any]] = {
+_TARGETS: dict[str, dict[str, float]] = {
     "best F1": {},
     "precision of 0.9": {"precision": 0.9},
     "precision of 0.99": {"precision": 0.99},
@@ -29,121 +35,180 @@ _TARGETS: dict[str, dict[str, Any]] = {
     "0.1 false positives an image": {"fp_per_image": 0.1},
     "1 false positive an image": {"fp_per_image": 1.0},
 }
-_NEAR_ZERO = 0.1
 
 
-def result_sections(
-    explanation: Explanation, intervals: Intervals | None, score_threshold: float | None, pictures: Pictures | None
-) -> list[Section]:
-    """The summary comes first."""
-    result, errors, bridge, calibration = (
-        explanation.result,
-        explanation.errors,
-        explanation.bridge,
-        explanation.calibration,
-    )
-    if not (result and errors and bridge and calibration):
-        return []
-    plots, at = plots_of(explanation), f"At {overlap_name(result.protocol)} {errors.iou:g}"
-    threshold = result.operating_point(iou=errors.iou).threshold if score_threshold is None else score_threshold
-    is_near_zero = len(result.outcomes.score) and result.metrics[result.headline] < _NEAR_ZERO
-    readings = explained.readings_table(explanation.readings, result.protocol)
-    slices = [TableBlock(explained.slices_table(explanation.slices))] if explanation.slices else []
-    calibration_lead = f"{at}. Of the detections that score 0.8, 80% should be right."
-    return [
-        _summary(result, intervals, bridge),
-        Section("Readings", "Why AP may be so low", "", [TableBlock(readings)] if is_near_zero else []),
-        _classes(result, intervals, plots),
-        _overlaps(result, plots),
-        _thresholds(result, errors.iou, score_threshold, plots, at),
-        _errors(result, errors, threshold, plots, at),
-        *([image_section(result, errors, threshold, pictures)] if pictures else []),
-        Section("Slices", "Subsets of the images", "", slices),
-        sections.calibration_section(plots, calibration, calibration_lead),
-        _protocols(explanation.protocols, bridge),
-    ]
+class DetectorReport:
+    """`sections` starts with the summary, and `data` is for the script. Their pictures go into the album."""
 
+    def __init__(
+        self,
+        result: Result,
+        explanation: Explanation,
+        intervals: Intervals | None,
+        at_iou: float | None,
+        score_threshold: float | None,
+        album: Album,
+    ) -> None:
+        self._result, self._album, self._asked = result, album, score_threshold
+        self._iou = result.protocol.iou_thresholds[result.protocol.threshold_index(at_iou)]
+        self._at = f"At {result.protocol.needs.measure} {self._iou:g}"
+        self._curves, self._write = Curves.of(result, self._iou), ThresholdWriter(result.outcomes.score)
+        self._pooled = result.curve(iou=self._iou).by_threshold()
+        self._threshold = find_point(self._pooled).threshold if score_threshold is None else score_threshold
 
-def _summary(result: Result, intervals: Intervals | None, bridge: Bridge) -> Section:
-    table = summary_table(result, intervals)
-    if intervals:
-        note = f" In brackets are {table.headings[-1]}s, from {intervals.resampling.resamples:,} resamples."
-        table = replace(table, note=table.note + note)
-    rules = [("protocol", result.protocol.name), *((step.rule, step.before) for step in bridge.steps)]
-    return Section("Summary", "Summary", "", [Numbers(table, result.headline, rules)])
-
-
-def _classes(result: Result, intervals: Intervals | None, plots: Plots) -> Section:
-    table = replace(class_table(result, intervals), title="")
-    own = f"AP {result.protocol.interpolation}"
-    block = TableBlock(table, bars=own if own in table.headings else "AP")
-    return Section(
-        "Classes", "Classes", "", [sections.precision_recall_figure(plots), sections.class_figure(plots), block]
-    )
-
-
-def _overlaps(result: Result, plots: Plots) -> Section:
-    measure, has_objects, blocks = overlap_name(result.protocol), result.tally.positives[0, 0] > 0, []
-    if "ap_per_iou" in plots and has_objects.any():
-        ap, recall = (values[0, 0][has_objects].mean(axis=0) for values in (result.tally.ap, result.tally.recall))
-        rows = list(zip(result.protocol.iou_thresholds, ap.tolist(), recall.tolist(), strict=True))
-        blocks = [
-            figure(plots["ap_per_iou"], "The steeper the fall, the more AP is lost to loose placing."),
-            TableBlock(Table("Means over classes", [measure, "AP", "recall"], rows), bars="AP", is_half=True),
+        errors, classes = explanation.errors, class_table(result, intervals)
+        lengths = {name: int(row["detections"]) for name, row in result.per_class.items()}
+        self._views = ClassViews(classes, self._ap_heading(classes), self._curves, lengths, result.outcomes.score)
+        examples, accounts = self._accounts(errors) if errors else (None, [])
+        errors_table = explained.errors_table(errors) if errors else None
+        readings = explanation.readings and explained.readings_table(explanation.readings, result.protocol)
+        slices = explanation.slices and explained.slices_table(explanation.slices)
+        lead = f"{self._at}. Of the detections that score 0.8, 80% should be right."
+        self.sections = [
+            self._summary(explanation, intervals),
+            Section("Readings", "Why AP may be so low", "", [TableBlock(readings)] if readings else []),
+            self._classes(errors),
+            self._views.section(errors_table and _class_errors_frame(errors_table, self._at), bool(errors)),
+            *accounts,
+            self._thresholds(),
+            self._overlaps(),
+            Section("Slices", "Subsets of the images", "", [TableBlock(slices)] if slices else []),
+            sections.calibration_section(result.calibration(iou=self._iou), lead),
+            _protocols(explanation),
         ]
-    return Section(measure, "How tightly the detections fit", "", blocks)
+        self.data = self._views.data(examples, lambda name: _class_errors(errors, examples, name))
+
+    def _ap_heading(self, classes: Table) -> str:
+        own = f"AP {self._result.protocol.interpolation}"
+        return own if own in classes.headings else "AP"
+
+    def _summary(self, explanation: Explanation, intervals: Intervals | None) -> Section:
+        result, steps = self._result, explanation.bridge.steps if explanation.bridge else []
+        table = summary_table(result, intervals)
+        if intervals:
+            note = f" In brackets are {table.headings[-1]}s, from {intervals.resampling.resamples:,} resamples."
+            table = replace(table, note=table.note + note)
+        rules = [("protocol", result.protocol.name), *((step.rule, step.before) for step in steps)]
+        numbers = Numbers(table, result.headline, rules, sections.what_was_read(result.sources))
+        return Section("Summary", "Summary", "", [numbers])
+
+    def _classes(self, errors: ErrorAnalysis | None) -> Section:
+        table = self._views.table
+        if errors:
+            rows = [[*row, errors.costliest(row[0])[0]] for row in table.rows]
+            table = replace(table, headings=[*table.headings, "costliest error"], rows=rows)
+        blocks = [
+            TableBlock(table, bars=self._ap_heading(table)),
+            replace(sections.precision_recall_figure(self._curves), is_half=False),
+        ]
+        return Section("Classes", "Classes", "The worst come first. A name leads to that class's own view.", blocks)
+
+    def _accounts(self, errors: ErrorAnalysis) -> tuple[Examples, list[Section]]:
+        """The sections on errors, their examples and whole images."""
+        result, pictures = self._result, self._album.pictures
+        has_picture = pictures.is_found if pictures else np.ones(len(result.scope.images), np.bool_)
+        mistakes = Mistakes(result, self._iou, self._threshold, has_picture)
+        matrix = result.confusion_matrix(self._threshold, iou=self._iou)
+        examples, cards = mistakes.examples(self._views.featured, matrix)
+        self._album.add(cards)
+
+        has_threshold = bool(np.isfinite(self._threshold))
+        score = f" at score {self._write(self._threshold)}" if has_threshold else ""
+        blocks = [
+            _errors_block(errors, examples),
+            sections.matrix_block(matrix, f"Confusion{score}", examples),
+            sections.confusions_block(matrix, examples),
+        ]
+        lead = f"{self._at}, with a score threshold of {self._write(self._threshold)}." if has_threshold else ""
+        remark = "These are the most confident false positives and the largest missed objects, not all of them."
+        if result.has_inputs and not pictures:
+            remark += " Give the folder of images to see the shapes on their photos."
+        return examples, [
+            Section("Errors", "Errors", _errors_lead(errors, self._at), blocks),
+            sections.gallery_section(lead, SHOWN_KINDS, ROLES if result.has_inputs else {}, remark),
+            Section("Images", "Images", lead, self._galleries(mistakes) if pictures else []),
+        ]
+
+    def _galleries(self, mistakes: Mistakes) -> list[Widget]:
+        doubts = "The most confident detections that the labels contradict, one an image. The detector may be wrong."
+        galleries = [
+            ("The worst images", "By their false positives and missed objects.", mistakes.worst_images()),
+            ("The likeliest labelling mistakes", doubts, mistakes.doubtful_labels()),
+        ]
+        return [
+            Widget("fixed_gallery", {"title": title, "remark": remark, "cards": self._album.add(cards)})
+            for title, remark, cards in galleries
+            if cards
+        ]
+
+    def _thresholds(self) -> Section:
+        points = {name: find_point(self._pooled, 1, **target) for name, target in _TARGETS.items()}
+        if self._asked is not None:
+            points = {f"score of {self._asked}": at_threshold(self._pooled, self._asked), **points}
+        own = self._points_table("Each class's own best F1", "class", self._views.best)
+        blocks = [
+            self._views.threshold_widget("false positives per image,", "fp/image"),
+            sections.f_beta_figure(self._curves),
+            Figure(
+                charts.roc(self._curves), "A detector's ROC curve: the recall that each budget of false positives buys."
+            ),
+            TableBlock(self._points_table("One threshold for all classes", "aim", points)),
+            TableBlock(own, is_folded=True) if len(own.rows) > 1 else None,
+        ]
+        lead = f"{self._at}. Detections that score the threshold or more are kept."
+        return Section("Thresholds", "Choosing a threshold", lead, blocks)
+
+    def _points_table(self, title: str, heading: str, points: Mapping[str, OperatingPoint]) -> Table:
+        """With the answers first, where a narrow screen shows them."""
+        table = operating_table(title, points, 1, self._write)
+        names = [name if point.reached else f"{name} (not reached)" for name, point in points.items()]
+        table = table.with_columns(["threshold", "precision", "recall", "F1", "fp/image", "tp", "fp", "fn"])
+        rows = [[name, *row] for name, row in zip(names, table.rows, strict=True)]
+        return replace(table, headings=[heading, *table.headings], rows=rows)
+
+    def _overlaps(self) -> Section:
+        result, measure = self._result, self._result.protocol.needs.measure
+        has_objects, blocks = result.tally.positives[0, 0] > 0, []
+        if len(result.protocol.iou_thresholds) > 1 and has_objects.any():
+            ap, recall = (values[0, 0][has_objects].mean(axis=0) for values in (result.tally.ap, result.tally.recall))
+            rows = list(zip(result.protocol.iou_thresholds, ap.tolist(), recall.tolist(), strict=True))
+            blocks = [
+                Figure(ap_per_iou(result), "The steeper the fall, the more AP is lost to loose placing."),
+                TableBlock(Table("Means over classes", [measure, "AP", "recall"], rows), bars="AP", is_half=True),
+            ]
+        return Section(measure, "How tightly the detections fit", "", blocks)
 
 
-def _thresholds(result: Result, iou: float, score_threshold: float | None, plots: Plots, at: str) -> Section:
-    points = {name: result.operating_point(iou=iou, **target) for name, target in _TARGETS.items()}
-    if score_threshold is not None:
-        points = {f"score of {score_threshold:g}": result.at_threshold(score_threshold, iou=iou), **points}
-    overall = operating_table("One threshold for all classes", points, 1)
-    own = {name: point for name, point in result.operating_points(iou=iou).items() if point.tp + point.fn}
-    blocks = [
-        sections.f_beta_figure(plots),
-        figure(plots["roc"], "A detector's ROC curve: the recall that each budget of false positives buys."),
-        TableBlock(replace(overall, headings=["aim", *overall.headings[1:]])),
-        TableBlock(operating_table("Each class's own best F1", own, 1), is_folded=True) if len(own) > 1 else None,
-    ]
-    return Section(
-        "Thresholds", "Operating points", f"{at}. Detections that score the threshold or more are kept.", blocks
-    )
+def _errors_lead(errors: ErrorAnalysis, at: str) -> str:
+    kind, gain = errors.costliest()
+    advice = f" The costliest kind of error is “{kind}”: fixing it would add {shown(gain)}." if gain > 0 else ""
+    return f"{at}, AP is {shown(errors.ap)}.{advice}"
 
 
-def _errors(result: Result, errors: ErrorAnalysis, threshold: float, plots: Plots, at: str) -> Section:
-    lead = f"{at}, AP is {shown(errors.ap)}."
-    worst = max(errors.kinds, key=lambda name: errors[name].gain)
-    if errors[worst].gain > 0:
-        lead += f" The costliest kind of error is “{worst}”: fixing it would add {shown(errors[worst].gain)}."
+def _errors_block(errors: ErrorAnalysis, examples: Examples) -> TableBlock:
     table = explained.errors_table(errors)
-    blocks = [
-        figure(plots["error_breakdown"], "In brackets are the counts, over all scores."),
-        TableBlock(replace(table, title="The kinds of error"), is_half=True),
-        sections.confusion_figure(plots, score_threshold=threshold),
-        sections.mistakes_table(result.confusion_matrix(threshold, iou=errors.iou)),
-    ]
-    return Section("Errors", "Errors", lead, blocks)
+    rows = [[sections.kind_cell(kind, examples), *rest] for kind, *rest in table.rows]
+    table = replace(table, title="The kinds of error", rows=rows, note=f"Counts are over all scores. {table.note}")
+    return TableBlock(table, bars="AP gain", scale=(0, max(kind.gain for kind in errors.kinds.values())))
 
 
-def _protocols(protocols: dict[str, float], bridge: Bridge) -> Section:
-    tables = (explained.protocols_table(protocols), explained.bridge_table(bridge))
-    lead = "An AP can be set beside another only if both follow the same rules."
-    return Section(
-        "Protocols", "Why other tools give other numbers", lead, [TableBlock(s, is_half=True) for s in tables]
+def _class_errors_frame(errors: Table, at: str) -> Table:
+    note = (
+        f"{at}, over all scores. The gain from class errors includes its own objects that are taken for others. "
+        "That from missed objects is 0 until one is found."
     )
+    return Table("Its errors, and the AP that fixing them would gain", errors.headings[:3], [], note)
 
 
-def comparison_section(comparison: Comparison) -> Section:
-    ranking, *changes = comparison.tables()
-    best, *level = comparison.groups[0]
-    lead = f"{best} is ahead of every other checkpoint by more than chance would explain."
-    if level:
-        lead = f"{best} ranks first, but cannot be told from {len(level):,} of the others."
-    caption = "Intervals may overlap where a difference is real, since all checkpoints share the same images."
-    blocks = [
-        TableBlock(replace(ranking, title="Ranking")),
-        figure(plots_of(comparison)["checkpoints"], caption),
-        *(TableBlock(table, is_half=not later, is_folded=bool(later)) for later, table in enumerate(changes)),
-    ]
-    return Section("Checkpoints", "Checkpoints", lead, blocks)
+def _class_errors(errors: ErrorAnalysis | None, examples: Examples | None, name: str) -> Rows:
+    own = errors.per_class[name] if errors else {}
+    return [[sections.kind_cell(kind, examples, name), *numbers] for kind, numbers in own.items()]
+
+
+def _protocols(explanation: Explanation) -> Section:
+    tables = []
+    if explanation.bridge:
+        tables = [explained.protocols_table(explanation.protocols), explained.bridge_table(explanation.bridge)]
+    lead = "An AP can be set beside another only if both follow the same rules."
+    blocks = [TableBlock(table, is_half=True) for table in tables]
+    return Section("Protocols", "Why other tools give other numbers", lead, blocks)

@@ -1,40 +1,98 @@
-"""Plots as inline SVG whose colours follow the page's light or dark theme."""
+"""A `Chart` as SVG paths. Its text is HTML, which keeps its size on a phone and follows the page's theme."""
 
-import re
-from collections.abc import Callable
-from typing import Any
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import matplotlib.style
-from matplotlib.axes import Axes
+import numpy as np
 
-from detval.plot import style
-from detval.plot.saving import picture
-from detval.reporting.page import Figure
+from detval.charts.chart import COLOUR_COUNT, Chart, Series
+from detval.reporting.blocks import Block
+from detval.runtime.arrays import Array, Floats
 
-_INK = "#1b2430"
-_THEMED = {_INK: "var(--ink)", style.BLUE: "var(--blue)", style.RED: "var(--red)", style.SKY: "var(--sky)"}
-_STYLE = {
-    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), _INK),
-    **dict.fromkeys(("figure.facecolor", "axes.facecolor"), "none"),
-}
+_SIDE = 1000  # Of the square that paths are drawn in. The page stretches it.
+_MOST_TICKS = 6
 
 
-def figure(plot: Callable[..., Axes] | None, caption: str, **options: Any) -> Figure | None:
-    """The user's matplotlib settings are set aside, so that a report looks the same wherever it is made."""
-    if plot is None:
-        return None
-    with matplotlib.style.context(["default", _STYLE]):
-        ax = plot(**options)
-        svg = picture(ax, "svg").decode()
-    # Matplotlib's style table and comments would apply to the whole page, or repeat users' text.
-    svg = re.sub(r"<style.*?</style>|<!--.*?-->", "", svg[svg.index("<svg") :], flags=re.DOTALL)
-    svg = re.sub(r">\s*\n\s*<", "><", re.sub(r"<[^>]*>", _restyled, svg))
-    return Figure(svg, caption, is_half=ax.figure.bbox.width / ax.figure.dpi < 1.1 * style.WIDTH)
+class Stroke(NamedTuple):
+    look: str  # Its classes in the style sheet.
+    path: str
+    dots: str
+    label: str
 
 
-def _restyled(tag: re.Match[str]) -> str:
-    """Users' text lies between tags, with its angle brackets escaped, and so is not touched."""
-    text = re.sub(r"#[0-9a-f]{6}\b(?=[;\"])", lambda colour: _THEMED.get(colour[0], colour[0]), tag[0])
-    text = re.sub(r"font-family: [^;\"]*;?| id=\"\w+(\.\w+)?_\d+\"| xmlns(:\w+)?=\"[^\"]*\"", "", text)
-    text = re.sub(r"(font: [^;\"']*)'[^;\"]*", r"\1sans-serif", text)
-    return re.sub(r"\s+", " ", re.sub(r"(\d\.\d\d)\d+(?=[ \")])", r"\1", text))
+class Tick(NamedTuple):
+    share: float  # of the way along its axis
+    text: str
+
+
+@dataclass(frozen=True)
+class Figure(Block):
+    chart: Chart
+    caption: str
+    is_half: bool = True
+
+    @property
+    def strokes(self) -> list[Stroke]:
+        return [stroke_of(series, self.chart) for series in self.chart.series]
+
+    @property
+    def x_ticks(self) -> list[Tick]:
+        return _ticks(self.chart.x_range, self.chart.is_log_x)
+
+    @property
+    def y_ticks(self) -> list[Tick]:
+        return _ticks(self.chart.y_range, False)
+
+
+def stroke_of(series: Series, chart: Chart) -> Stroke:
+    x, y = _shares(series.x, chart.x_range, chart.is_log_x), 1 - _shares(series.y, chart.y_range, False)
+    points = np.round(np.column_stack([x, y]) * _SIDE)
+    dots = ""
+    if series.form in ("marked", "dots"):  # Lines of no length, whose round ends make dots.
+        dots = "".join(f"M{a:.0f} {b:.0f}h0" for a, b in points.tolist() if math.isfinite(a + b))
+    if series.steps != "default":
+        xs, ys = np.repeat(points, 2, axis=0).T
+        points = np.column_stack([xs[:-1], ys[1:]] if series.steps == "steps-pre" else [xs[1:], ys[:-1]])
+    colour = series.colour if isinstance(series.colour, str) else f"colour-{series.colour % COLOUR_COUNT}"
+    return Stroke(f"{colour} {series.form}", _path(points.tolist()), dots, series.label)
+
+
+def _path(points: Sequence[list[float]]) -> str:
+    words: list[str] = []
+    last = None
+    for point in points:
+        if not math.isfinite(sum(point)):
+            last = None
+        elif point != last:
+            words.append(f"{'M' if last is None else ' '}{point[0]:.0f} {point[1]:.0f}")
+            last = point
+    return "".join(words)
+
+
+def _shares(values: Array, limits: tuple[float, float], is_log: bool) -> Floats:
+    low, high = np.log(limits) if is_log else limits
+    return ((np.log(values) if is_log else values) - low) / (high - low)
+
+
+def round_numbers(low: float, high: float, most: int) -> Floats:
+    """Up to `most` multiples of 1, 2 or 5 times a power of ten, from `low` to `high`."""
+    least = (high - low) / (most - 1)
+    if not 1e-300 < least < 1e300:
+        return np.array([low])
+    exponent = math.floor(math.log10(least))
+    factor = next(factor for factor in (1, 2, 5, 10) if factor * 10.0**exponent >= least * (1 - 1e-9))
+    step = factor * 10.0**exponent
+    multiples = range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
+    return np.array([float(f"{multiple * factor}e{exponent}") for multiple in multiples])
+
+
+def _ticks(limits: tuple[float, float], is_log: bool) -> list[Tick]:
+    if is_log:
+        powers = np.arange(math.ceil(math.log10(limits[0])), math.floor(math.log10(limits[1])) + 1)
+        values = 10.0 ** powers[:: len(powers) // (_MOST_TICKS + 1) + 1]
+    else:
+        values = round_numbers(*limits, _MOST_TICKS + 1)
+    shares = _shares(values, limits, is_log).round(4).tolist()
+    return [Tick(share, f"{value:g}") for share, value in zip(shares, values, strict=True)]

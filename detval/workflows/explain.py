@@ -7,7 +7,7 @@ import numpy as np
 
 from detval.analysis.calibration import Calibration
 from detval.analysis.disagreement import Bridge, Rescorer
-from detval.analysis.error_kinds import ErrorAnalysis
+from detval.analysis.error_kinds import ErrorAnalysis, ErrorKind
 from detval.analysis.image_groups import ImageGroups
 from detval.analysis.misreadings import Misreading, Options, try_misreadings
 from detval.api import Task, require_sources
@@ -57,6 +57,7 @@ class Explanation(ShownAsTables):
             return [readings]
         return [
             tables.errors_table(self.errors),
+            *([tables.class_errors_table(self.errors)] if len(self.errors.class_names) > 1 else []),
             tables.protocols_table(self.protocols),
             tables.bridge_table(self.bridge),
             tables.calibration_table(self.calibration),
@@ -70,15 +71,20 @@ class Explanation(ShownAsTables):
         if not (self.result and self.errors and self.bridge and self.calibration):
             head = {"protocol": self.protocol.name, "iou_type": self.protocol.iou_type, "warnings": self.warnings}
             return plain(versions() | head | {"sources": self.sources, "readings": readings})
-        kinds = {name: kind._asdict() for name, kind in self.errors.kinds.items()}
+        per_class = {name: _kinds_document(kinds) for name, kinds in self.errors.per_class.items()}
+        errors = {"iou": self.errors.iou, "ap": self.errors.ap, "kinds": _kinds_document(self.errors.kinds)}
         return self.result.stored(
-            errors={"iou": self.errors.iou, "ap": self.errors.ap, "kinds": kinds},
+            errors=errors | {"per_class": per_class},
             protocols=self.protocols,
             bridge=asdict(self.bridge) | {"steps": [step._asdict() for step in self.bridge.steps]},
             calibration=asdict(self.calibration),
             slices=self.slices,
             readings=readings,
         ).to_dict()
+
+
+def _kinds_document(kinds: dict[str, ErrorKind]) -> dict[str, dict[str, float]]:
+    return {name: kind._asdict() for name, kind in kinds.items()}
 
 
 @takes(EvaluationOptions)
@@ -101,36 +107,63 @@ def explain(
     require_sources([detections])
     task = Task.prepare(ground_truth, protocol, iou_type, options)
     task.protocol.threshold_index(at_iou)  # A wrong one is refused before the long work.
+    explanation = explain_source(task, detections, at_iou, versus, slices)
+    if explanation.result:
+        task.require_applied([explanation.result.inputs.detections.choices])
+    return explanation
+
+
+def explain_source(
+    task: Task,
+    detections: Annotations,
+    at_iou: float | None,
+    versus: str | Protocol | None,
+    slices: ImageGroups | None,
+    readings_below: float | None = None,
+) -> Explanation:
+    """With `readings_below`, other readings are tried only if there are detections and their AP is lower."""
     records = _as_records(detections, task)
-    readings = _readings(records, task)
     try:
         is_loaded = isinstance(detections, Detections)
-        loaded = task.load(detections) if is_loaded else loading.join(records, task.truth, task.reading)
-        result = task.score_loaded(loaded)
+        result = task.score_loaded(
+            task.load(detections) if is_loaded else loading.join(records, task.truth, task.reading)
+        )
     except InputError as error:
+        readings = _readings(records, task)
         if all(reading.refusal for reading in readings):
             raise
         sources = {"ground_truth": task.truth.choices.to_dict(), "detections": records.choices.to_dict()}
         return Explanation(task.protocol, [replace(readings[0], refusal=str(error)), *readings[1:]], sources)
-    task.require_applied([loaded.choices])
-    rescorer = Rescorer(result)
-    return Explanation(
-        protocol=task.protocol,
-        readings=readings,
+    explanation = explain_result(result, at_iou, versus, slices)
+    if readings_below is None or (len(records) and result.metrics[result.headline] < readings_below):
+        return replace(explanation, readings=_readings(records, task))
+    return explanation
+
+
+def explain_result(
+    result: Result, at_iou: float | None, versus: str | Protocol | None, slices: ImageGroups | None
+) -> Explanation:
+    """All but the readings, as far as what the result keeps allows."""
+    explanation = Explanation(
+        protocol=result.protocol,
+        readings=[],
         sources=result.sources,
         result=result,
-        errors=result.errors(iou=at_iou),
-        protocols=rescorer.under_protocols(),
-        bridge=rescorer.bridge(None, _usual_rival(task) if versus is None else versus),
+        errors=result.errors(iou=at_iou) if result.has_surroundings else None,
         calibration=result.calibration(iou=at_iou),
         slices={} if slices is None else result.slices(slices),
     )
+    if not result.has_inputs:
+        return explanation
+    rescorer = Rescorer(result)
+    bridge = rescorer.bridge(None, _usual_rival(result) if versus is None else versus)
+    return replace(explanation, protocols=rescorer.under_protocols(), bridge=bridge)
 
 
-def _usual_rival(task: Task) -> str:
-    if task.protocol.summary != "coco":
+def _usual_rival(result: Result) -> str:
+    if result.protocol.summary != "coco":
         return "coco"
-    return "ultralytics" if task.truth.normalised else "voc07"
+    return "ultralytics" if result.inputs.truth.normalised else "voc07"
 
 
 @takes(EvaluationOptions)

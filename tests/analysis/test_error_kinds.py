@@ -1,11 +1,14 @@
 """Kinds of error and confusions: for each class, and whichever classes are chosen."""
 
+import json
+import re
+
 import numpy as np
 import pytest
 from pycocotools import mask as rle
 
 import detval
-from detval.analysis.error_kinds import KINDS, analyse_errors
+from detval.analysis.error_kinds import KINDS
 from tests.analysis.test_analysis import scene_of
 from tests.builders.scenes import coco_scene
 from tests.conftest import SAMPLE
@@ -23,7 +26,7 @@ def test_the_samples_stars():
     files = SAMPLE / "coco/instances.json", SAMPLE / "coco/epoch_12.json"
     for errors in (
         detval.evaluate(*files, classes=["star"]).errors(),
-        analyse_errors(detval.evaluate(*files), None, 0.1, ["star"]),
+        detval.evaluate(*files).errors(classes=["star"]),
     ):
         assert (errors["class"].count, errors["background"].count) == (6, 17)
 
@@ -33,7 +36,7 @@ def test_choosing_classes_changes_no_diagnosis(protocol, iou_type, threads):
     scene, chosen = coco_scene(4, iou_type.replace("obb", "bbox"), images=12), ["class 3", "class 7"]
     whole = detval.evaluate(*scene, protocol, iou_type)
     part = detval.evaluate(*scene, protocol, iou_type, classes=chosen, threads=threads)
-    expected, errors = analyse_errors(whole, None, 0.1, chosen), part.errors()
+    expected, errors = whole.errors(classes=chosen), part.errors()
     assert errors.kinds == expected.kinds
     assert errors.per_class == {name: whole.errors().per_class[name] for name in chosen}
     for field in ("kind", "nearest", "is_missed"):
@@ -112,3 +115,12 @@ def test_a_lower_background_threshold_sees_slighter_overlaps():
 def test_objects_on_one_spot_keep_few_pairs():
     result = detval.evaluate(*scene_of([(1, 0)] * 200, [(2, 0, 0.5)] * 100))
     assert len(result.surroundings().overlaps.object) == 16 * 100
+
+
+def test_explain_gives_each_class_the_same_errors_whichever_are_chosen(run):
+    files = SAMPLE / "coco/instances.json", SAMPLE / "coco/epoch_12.json"
+    whole, part = (
+        json.loads(run("explain", *files, *own, "--json", "-").stdout) for own in ([], ["--classes", "star"])
+    )
+    assert whole["errors"]["per_class"]["star"] == part["errors"]["kinds"]
+    assert re.search(r"^star +6 .* 17 ", run("explain", *files).stdout, re.MULTILINE)

@@ -12,35 +12,14 @@ from matplotlib.figure import Figure
 import detval
 from detval import plot
 from detval.analysis.confusion import ConfusionMatrix
+from detval.charts.chart import thinned
+from detval.charts.names import short_names
 from detval.classification import classify_file
 from detval.plot.saving import picture, plots_of
-from detval.plot.style import thinned
+from tests.builders.reports import EPOCHS, TRUTH, scene
 from tests.conftest import SAMPLE
 
-TRUTH = SAMPLE / "coco" / "instances.json"
-EPOCHS = [SAMPLE / "coco" / f"epoch_{epoch}.json" for epoch in (2, 6, 12)]
 ODD_NAMES = ["_hidden", r"$\broken{$", "<b>&猫</b>", "line\nbreak\x1b"]
-
-
-def scene(names, seed=0, each=3):
-    """A COCO document with these classes, and detections of which some are misplaced or have the next class."""
-    rng = np.random.default_rng(seed)
-    objects = [
-        {"id": i + 1, "image_id": i // 10, "category_id": i % len(names) + 1, "bbox": [30 * (i % 10), 9, 20, 20]}
-        for i in range(each * len(names))
-    ]
-    found = [
-        {
-            "image_id": record["image_id"],
-            "category_id": record["category_id"] % len(names) + 1 if rng.random() < 0.2 else record["category_id"],
-            "bbox": [record["bbox"][0] + float(rng.uniform(0, 9)), 9, 20, 20],
-            "score": float(rng.random()),
-        }
-        for record in objects
-    ]
-    images = [{"id": i, "file_name": f"{i}.png", "width": 320, "height": 240} for i in range(len(objects) // 10 + 1)]
-    categories = [{"id": i, "name": name} for i, name in enumerate(names, 1)]
-    return {"images": images, "categories": categories, "annotations": objects}, found
 
 
 def legend_of(ax):
@@ -152,6 +131,30 @@ def test_names_stay_text():
         texts = " ".join(ElementTree.fromstring(picture(draw(result), "svg")).itertext())
         for name in (*ODD_NAMES[:3], r"line\nbreak\x1b"):
             assert name in texts
+
+
+def test_long_names_that_differ_only_in_the_middle_stay_distinct():
+    names = [
+        f"experiments/resnet50_fpn_lr{rate}_batch{size}_cosine/model_final" for rate in (1, 10) for size in (8, 16)
+    ]
+    names += ["a" * 40 + middle + "b" * 40 for middle in ("x" * 30, "x" * 15 + "y" + "x" * 14, "z" * 30)] + ["short"]
+    short = short_names(names)
+    assert len(set(short)) == len(names)
+    assert short[0] == "experi…_lr1_batch8_cos…"
+    ax = plot.checkpoints(detval.compare(TRUTH, dict(zip(names, EPOCHS, strict=False)), bootstrap=20))
+    assert len(set(rows_of(ax))) == 3
+
+
+def test_thresholds_in_legends_and_titles_keep_the_same_detections():
+    truth, found = scene(["a", "b"], each=40)
+    result = detval.evaluate(truth, [record | {"score": 0.5 + record["score"] / 1e4} for record in found])
+    for name, text in zip(
+        (None, *sorted("ab", key=lambda n: -result.per_class[n]["AP50"])), legend_of(plot.f_beta(result)), strict=True
+    ):
+        typed, best = result.at_threshold(float(text.split()[-1]), name), result.operating_point(name)
+        assert (typed.tp, typed.fp) == (best.tp, best.fp)
+    typed = float(plot.confusion_matrix(result).get_title("left").split()[-1])
+    assert result.at_threshold(typed).f_beta == result.operating_point().f_beta
 
 
 @pytest.mark.parametrize("has_objects", [True, False])

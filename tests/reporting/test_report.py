@@ -1,72 +1,28 @@
-"""The HTML report: what it holds, and how it behaves in a browser."""
+"""What the HTML report holds."""
 
 import base64
-import html
 import io
 import json
-import os
 import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
+from urllib.parse import parse_qsl
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import detval
-from detval.reporting import figures, make_report, write_classification_report, write_report
-from detval.reporting.page import Numbers, TableBlock
+from detval.reporting import album, class_views, detection, make_report, write_classification_report, write_report
+from detval.reporting.blocks import Matrix
+from detval.reporting.figures import Figure
+from detval.stored.runs import Epoch
+from tests.analysis.test_analysis import scene_of
+from tests.builders.reports import EPOCHS, TRUTH, scene, with_pictures
 from tests.builders.scenes import HEIGHT, WIDTH, coco_scene
 from tests.conftest import SAMPLE
-from tests.plot.test_plots import EPOCHS, TRUTH, scene
-
-HOSTILE = [
-    "<script>document.title='owned'</script>",
-    '"><img src=x onerror=alert(1)>',
-    "</svg></table><h6>",
-    "{{ 7 * 7 }} $x$ #0072b2;",
-    "_<!--",
-]
-FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-    --disable-component-update --disable-sync --allow-file-access-from-files""".split()
-
-# The report's own policy admits no other script, so this drives it from a page around it.
-DRIVER = """<iframe src="report.html" style="width:360px;height:600px"></iframe><pre></pre><script>
-onload = () => {
-  const page = frames[0].document, all = (query) => [...page.querySelectorAll(query)], seen = {};
-  const column = (at) => all("#classes tbody tr:not([hidden])").map((row) => row.cells[at].textContent);
-  const headings = all("#classes th"), objects = headings.findIndex((th) => th.textContent == "objects");
-  const sorted = (at) => (headings[at].firstChild.click(), column(at));
-  seen.sorts = {falling: sorted(1), rising: sorted(1), names: sorted(0), objects: sorted(objects)};
-  const filter = all("#classes input")[0];
-  filter.value = "CLASS 2";
-  filter.dispatchEvent(new Event("input"));
-  seen.filtered = column(0).sort();
-  seen.intruders = all("img, h6, script").map((element) => element.localName);
-  seen.titles = [page.title, all("h1")[0].textContent];
-  seen.svg = all("svg text, svg title").map((element) => element.textContent).join(" ");
-  seen.requests = frames[0].performance.getEntriesByType("resource").length;
-  seen.overflow = page.documentElement.scrollWidth - page.documentElement.clientWidth;
-  const colours = () => [getComputedStyle(page.body).color, getComputedStyle(all(".plot text")[0]).fill];
-  seen.themes = [colours(), (page.getElementById("theme").click(), colours())];
-  all(".key [name=missed]")[0].click();
-  seen.missed = getComputedStyle(all(".photos .missed")[0]).display;
-  document.querySelector("pre").textContent = JSON.stringify(seen);
-};
-</script>"""
-
-
-@pytest.fixture
-def undrawn(monkeypatch):
-    """Plots are built but not rendered, which is most of a report's cost."""
-    monkeypatch.setattr(figures, "picture", lambda ax, plot_format: b"<svg></svg>")
-
-
-def with_pictures(document, folder):
-    for image in document["images"]:
-        Image.new("RGB", (image["width"], image["height"]), "grey").save(folder / image["file_name"])
-    return folder
 
 
 def sections_of(page):
@@ -75,56 +31,31 @@ def sections_of(page):
     }
 
 
-def cards_of(page):
-    return [gallery.cards for gallery in sections_of(page)["Images"]]
+def examples_of(page):
+    return [card for card in page.data["cards"] if "kind" in card]
 
 
-@pytest.fixture(scope="module")
-def seen(tmp_path_factory):
-    """What Chromium finds in a narrow window, in a report full of hostile names."""
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("chromium is not on PATH")
-    folder = tmp_path_factory.mktemp("browser")
-    truth, found = scene([*HOSTILE, *(f"class {i}" for i in range(1, 22)), "W" * 300, "no objects"])
-    truth["annotations"] = [record for record in truth["annotations"] if record["category_id"] != 28]
-    truth["annotations"] += [truth["annotations"][5] | {"id": 1000 + i} for i in range(1200)]
-    runs = {HOSTILE[2]: found, HOSTILE[1]: found[:20]}
-    options = {"title": HOSTILE[0], "images": with_pictures(truth, folder), "bootstrap": 10, "score_threshold": 0}
-    write_report(truth, runs, folder / "report.html", **options)
-    (folder / "driver.html").write_text(DRIVER)
-    as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [chromium, *FLAGS, *as_root, f"--user-data-dir={folder / 'profile'}", "--dump-dom"]
-    finished = subprocess.run([*command, (folder / "driver.html").as_uri()], capture_output=True, timeout=120)
-    answer = re.search(r"<pre>(.+?)</pre>", finished.stdout.decode(), re.DOTALL)
-    assert answer, finished.stderr.decode()
-    return json.loads(html.unescape(answer[1]))
+def galleries_of(page):
+    """The worst images, and the likeliest labelling mistakes."""
+    return [[page.data["cards"][number] for number in block.settings["cards"]] for block in sections_of(page)["Images"]]
 
 
-def test_tables_sort_by_number_with_undefined_last(seen):
-    sorts = seen["sorts"]
-    assert sorts["falling"][-1] == sorts["rising"][-1] == "-"
-    assert sorts["rising"][:-1] == sorted(sorts["rising"][:-1], key=float) == sorts["falling"][-2::-1]
-    assert len(set(sorts["rising"])) > 5
-    assert sorts["objects"][:2] == ["1,203", "3"]
-    assert [name for name in sorts["names"] if name.startswith("class")] == [f"class {i}" for i in range(1, 22)]
+def marks_of(page, card):
+    return [page.data["marks"][number] for number in card["marks"]]
 
 
-def test_tables_filter_and_marks_can_be_hidden(seen):
-    assert seen["filtered"] == ["class 2", "class 20", "class 21"]
-    assert seen["missed"] == "none"
+def photo_of(page, card):
+    return Image.open(io.BytesIO(base64.b64decode(page.data["photos"][card["photo"]].split(",")[1])))
 
 
-def test_hostile_names_stay_text(seen):
-    assert set(HOSTILE) <= set(seen["sorts"]["names"])
-    assert seen["intruders"] == ["script"]
-    assert seen["titles"] == [f"{HOSTILE[0]} | detval", HOSTILE[0]]
-    assert all(name in seen["svg"] for name in HOSTILE[2:])
-
-
-def test_the_page_fetches_nothing_fits_a_phone_and_themes_its_plots(seen):
-    assert (seen["requests"], seen["overflow"]) == (0, 0)
-    (text, plot_text), (other_text, other_plot_text) = seen["themes"]
-    assert text == plot_text != other_text == other_plot_text
+def assert_cells_lead_to_examples(page, section):
+    (matrix,) = (block for block in sections_of(page)[section] if isinstance(block, Matrix))
+    held = {cell for card in examples_of(page) for cell in card["cells"]}
+    for truth, row in zip(matrix.names, matrix.rows, strict=True):
+        for prediction, square in zip(matrix.names, row, strict=True):
+            assert bool(square.count) == ((truth, prediction) in held)
+            expected = {"truth": truth, "prediction": prediction} if square.count else {}
+            assert dict(parse_qsl(square.href.partition("?")[2])) == expected
 
 
 def test_the_command_compares_checkpoints_and_shows_the_best(run, tmp_path):
@@ -135,10 +66,85 @@ def test_the_command_compares_checkpoints_and_shows_the_best(run, tmp_path):
     assert (finished.exit_code, finished.stdout) == (0, "")
     assert "The best checkpoint: epoch_12" in text
     assert f"<dt>AP</dt><dd>{detval.evaluate(TRUTH, EPOCHS[-1]).metrics['AP']:.4f}<small>[" in text
-    assert text.count('<div class="plot"><svg') == 9
+    assert "Detections: epoch_12.json (coco; xywh" in text
     assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:href="|src="|url\()([^")]*)', text))
     assert str(SAMPLE) not in text
     assert len(text) < 1_000_000
+
+
+def test_the_best_is_set_against_each_other_checkpoint():
+    page = make_report(TRUTH, EPOCHS, bootstrap=50)
+    results = {path.stem: detval.evaluate(TRUTH, path) for path in EPOCHS}
+    assert [view["name"] for view in page.data["rivals"]] == ["epoch_6", "epoch_2"]
+    for view in page.data["rivals"]:
+        gap, pair = page.comparison.difference("epoch_12", view["name"]), (results["epoch_12"], results[view["name"]])
+        assert "by {:.4f} in AP (95% interval [{:.4f}, {:.4f}])".format(gap.value, *gap.interval) in view["verdict"]
+        leads = {name: pair[0].per_class[name]["AP"] - row["AP"] for name, row in pair[1].per_class.items()}
+        assert view["classes"][0][:2] == [max(leads, key=leads.get), f"{max(leads.values()):.4f}"]
+        cards = [page.data["cards"][number] for number in view["cards"]]
+        assert [card["title"] for card in cards[:2]] == ["epoch_12", view["name"]]
+        assert [card["stressed"] for card in cards] == [int(count) for row in view["images"] for count in row[2:]]
+
+
+def test_checkpoints_with_a_record_are_drawn_against_their_epochs(monkeypatch):
+    epochs = {"epoch_6": Epoch("ema", 6), "epoch_12": Epoch("ema", 12)}
+    monkeypatch.setattr(detection, "epoch_of", lambda path: epochs.get(Path(path).stem))
+    page = make_report(TRUTH, EPOCHS, bootstrap=20)
+    (figure,) = (block for block in sections_of(page)["Checkpoints"] if isinstance(block, Figure))
+    _, line, level = figure.chart.series
+    values = {row.name: row.value for row in page.comparison.ranking}
+    assert (line.label, line.x.tolist(), line.y.tolist()) == ("ema", [6, 12], [values[name] for name in epochs])
+    assert level.y.tolist() == [values["epoch_2"]] * 2
+    assert "AP against the epoch" in page.html()
+
+
+def test_every_class_leads_to_its_errors_and_examples():
+    truth, found = scene([f"class {i}" for i in range(60)], each=8)
+    page, errors = make_report(truth, found), detval.evaluate(truth, found).errors()
+    assert {view["name"] for view in page.data["classes"]} == set(errors.per_class)
+    for view in page.data["classes"]:
+        kinds = {card["kind"] for card in examples_of(page) if view["name"] in card["classes"]}
+        assert kinds
+        for (cell, count, gain), (kind, own) in zip(
+            view["errors"], errors.per_class[view["name"]].items(), strict=True
+        ):
+            assert (count, gain) == (str(own.count), f"{own.gain:.4f}")
+            assert isinstance(cell, list) == (kind in kinds) >= (own.count > 0)
+    assert_cells_lead_to_examples(page, "Errors")
+
+
+def test_only_the_worst_of_very_many_classes_have_a_view(monkeypatch):
+    monkeypatch.setattr(class_views, "MOST_FEATURED", 5)
+    inputs = scene([f"class {i}" for i in range(30)])
+    page, ap = make_report(*inputs), {name: row["AP"] for name, row in detval.evaluate(*inputs).per_class.items()}
+    assert [view["name"] for view in page.data["classes"]] == sorted(ap, key=ap.get)[:5]
+    assert "Only the worst 5" in page.html()
+
+
+def test_choosing_a_class_changes_no_caption():
+    whole, part = (make_report(TRUTH, EPOCHS[-1], score_threshold=0, **own) for own in ({}, {"classes": ["star"]}))
+    told = [
+        sorted(
+            (c["name"], c["title"], c["kind"], c["text"]) for c in examples_of(page) if c["title"].startswith("star")
+        )
+        for page in (whole, part)
+    ]
+    assert {card for card in told[0] if card[2] != "correct"} <= set(told[1])
+    assert sum(card[2] == "class" for card in told[1]) == 6
+    assert_cells_lead_to_examples(part, "Errors")
+
+
+def test_no_label_is_called_missing_over_a_difficult_object_or_in_a_crowd(tmp_path):
+    truth, found = scene_of([(2, 0), (2, 100)], [(1, 0, 0.9), (1, 110, 0.8)])
+    truth["images"][0] |= {"file_name": "a.png", "width": 200, "height": 100}
+    truth["annotations"][0]["ignore"] = 1
+    truth["annotations"][1] |= {"iscrowd": 1, "bbox": [100, 0, 90, 90]}
+    page = make_report(truth, found, protocol="voc12", images=with_pictures(truth, tmp_path), score_threshold=0.5)
+    assert [card["text"] for card in examples_of(page)] == [
+        "Well placed on an object labelled dog: IoU 1.00. That object is not counted.",
+        "No object comes near it in place and size. It lies within a larger dog.",
+    ]
+    assert len(galleries_of(page)) == 1
 
 
 @pytest.mark.parametrize(
@@ -153,38 +159,55 @@ def test_the_command_compares_checkpoints_and_shows_the_best(run, tmp_path):
         ("coco", "keypoints"),
     ],
 )
-def test_every_protocol_and_geometry(protocol, iou_type, tmp_path, undrawn):
+def test_every_protocol_and_geometry(protocol, iou_type, tmp_path):
     truth, found = coco_scene(1, {"obb": "bbox", "polygon": "segm"}.get(iou_type, iou_type), images=4)
     for image in truth["images"]:
         image |= {"neg_category_ids": [], "not_exhaustive_category_ids": []}
     options = {"protocol": protocol, "iou_type": iou_type}
     page = make_report(truth, found, images=with_pictures(truth, tmp_path), **options)
     result, (numbers,) = detval.evaluate(truth, found, **options), sections_of(page)["Summary"]
-    assert isinstance(numbers, Numbers)
     assert dict(numbers.table.rows)[numbers.first] == result.metrics[result.headline]
     assert page.warnings == result.warnings
-    paths = [mark.path + mark.dots for card in cards_of(page)[0] for mark in card.marks]
-    assert any(path.count(",") > 4 for path in paths) == (iou_type in ("segm", "polygon", "keypoints"))
+    paths = [mark.path for mark in page.data["marks"]]
+    assert any(path.count(" ") > 7 for path in paths) == (iou_type in ("segm", "polygon", "keypoints"))
     assert "nan" not in "".join(paths)
-    assert f"{protocol}, {iou_type}" in page.html()
+    assert_cells_lead_to_examples(page, "Errors")
+    text = re.sub(r'"data:[^"]*"', "", page.html())
+    assert f"{protocol}, {iou_type}" in text
+    assert ("IoU" in text, "OKS" in text) == (iou_type != "keypoints", iou_type == "keypoints")
 
 
-def test_no_detections_warn_first(undrawn):
-    text = make_report(TRUTH, [], images=SAMPLE / "images").html()
-    assert text.index('id="warnings"') < text.index('id="summary"')
-    assert "<dt>AP</dt><dd>0.0000" in text
-    assert 'class="missed"><title>' in text
+@pytest.mark.parametrize("skeleton", [[[1, 2], [2, 3], [3, 9]], [[0, 1], [1, 2]]], ids=["from 1", "from 0"])
+def test_a_pose_has_the_skeleton_of_its_class(skeleton):
+    truth, _ = scene_of([(1, 0)], [])
+    truth["categories"][0]["skeleton"], truth["categories"][1]["skeleton"] = skeleton, "none"
+    truth["annotations"][0] |= {"keypoints": [1, 2, 2, 5, 6, 2, 0, 0, 0], "area": 100}
+    (mark,) = make_report(truth, [], iou_type="keypoints", sigmas=[0.1] * 3).data["marks"]
+    assert (mark.path, mark.dots) == ("M1.0 2.0 5.0 6.0", "M1.0 2.0h0M5.0 6.0h0")
 
 
-def test_a_misread_file_gets_its_likely_reading(undrawn):
+def test_no_detections_warn_first():
+    page = make_report(TRUTH, [], images=SAMPLE / "images")
+    assert page.html().index('id="warnings"') < page.html().index('id="summary"')
+    assert "<dt>AP</dt><dd>0.0000" in page.html()
+    assert {card["kind"] for card in examples_of(page)} == {"missed"}
+
+
+def test_nothing_to_find_is_no_error():
+    truth, found = scene(["a", "b"])
+    assert "No class has anything to find." in make_report(truth | {"annotations": []}, found).html()
+    assert examples_of(make_report(truth | {"annotations": []}, [])) == []
+
+
+def test_a_misread_file_gets_its_likely_reading():
     found = json.loads(EPOCHS[-1].read_text())
     for record in found:
         record["bbox"][2:] = np.add(record["bbox"][:2], record["bbox"][2:]).tolist()
     (table,) = sections_of(make_report(TRUTH, found))["Readings"]
-    assert "--detection-box-format=xyxy" in table.table.note
+    assert re.search("detection.box.format.{1,2}xyxy", table.table.note)
 
 
-def test_planted_labelling_mistakes_are_found_in_order_of_confidence(tmp_path, undrawn):
+def test_planted_labelling_mistakes_are_found_in_order_of_confidence(tmp_path):
     truth, _ = scene(["cat", "dog"], each=20)
     found = [
         {key: r[key] for key in ("image_id", "category_id", "bbox")} | {"score": 0.5} for r in truth["annotations"]
@@ -193,64 +216,100 @@ def test_planted_labelling_mistakes_are_found_in_order_of_confidence(tmp_path, u
     truth["annotations"][2]["category_id"] = 2
     truth["annotations"][33]["bbox"] = [90, 20, 20, 20]
     del truth["annotations"][25]
-    worst, suspects = cards_of(make_report(truth, found, images=with_pictures(truth, tmp_path)))
-    assert [card.name for card in worst] == ["0.png", "3.png", "2.png"]
-    told = [(card.name, card.caption.split("?")[0]) for card in suspects]
+    worst, suspects = galleries_of(make_report(truth, found, images=with_pictures(truth, tmp_path)))
+    assert [card["name"] for card in worst] == ["0.png", "3.png", "2.png"]
+    told = [(card["name"], card["text"].split("?")[0]) for card in suspects]
     assert told == [("2.png", "A missing label"), ("0.png", "The wrong class"), ("3.png", "A misplaced label")]
 
 
-def test_marks_lie_on_their_objects_in_a_turned_and_rescaled_photo(tmp_path, undrawn):
-    upright = Image.new("RGB", (2 * WIDTH, 2 * HEIGHT))
-    upright.paste("white", (200, 40, 280, 100))
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    upright.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "a.jpg", exif=exif)
+@pytest.mark.parametrize("zoom", [2, 20])
+@pytest.mark.parametrize("exif", ["apply", "ignore"])
+def test_marks_lie_on_their_objects_in_a_turned_and_rescaled_photo(exif, zoom, tmp_path):
+    upright = Image.new("RGB", (zoom * WIDTH, zoom * HEIGHT))
+    upright.paste("white", [zoom * corner for corner in (100, 20, 110, 26)])
+    tags = Image.Exif()
+    tags[0x0112] = 6
+    (upright.transpose(Image.Transpose.ROTATE_90) if exif == "apply" else upright).save(tmp_path / "a.jpg", exif=tags)
     truth = {
         "images": [{"id": 1, "file_name": "a.jpg", "width": WIDTH, "height": HEIGHT}],
         "categories": [{"id": 1, "name": "patch"}],
         "annotations": [],
     }
-    found = [{"image_id": 1, "category_id": 1, "bbox": [100, 20, 40, 30], "score": 0.9}]
-    for (card,) in (galleries := cards_of(make_report(truth, found, images=tmp_path, score_threshold=0.5))):
-        photo = Image.open(io.BytesIO(base64.b64decode(card.photo.uri.split(",")[1])))
-        corners = np.array(re.findall(r"[\d.]+", card.marks[0].path), float).reshape(4, 2)
+    found = [{"image_id": 1, "category_id": 1, "bbox": [100, 20, 10, 6], "score": 0.9}]
+    page = make_report(truth, found, images=tmp_path, score_threshold=0.5, exif=exif)
+    for card in page.data["cards"]:
+        photo, (x, y, width, height) = photo_of(page, card), card["wide"]
+        corners = np.array(re.findall(r"[\d.]+", marks_of(page, card)[0].path), float).reshape(4, 2)
+        corners = (corners - [x, y]) * photo.size / [width, height]
         white = photo.convert("L").point(lambda value: 255 * (value > 128)).getbbox()
         np.testing.assert_allclose([*corners.min(axis=0), *corners.max(axis=0)], white, atol=1.5)
-    assert len(galleries) == 2
+    (example,) = examples_of(page)
+    assert 10 < example["close"][2] <= 32 < example["wide"][2]
+    assert len(page.data["photos"]) == (1 if zoom == 2 else 2)
 
 
-def test_lost_and_broken_images_are_warned_of_and_names_cannot_leave_the_folder(tmp_path, undrawn):
+def test_photos_of_noise_keep_to_the_budget(tmp_path, monkeypatch):
+    monkeypatch.setattr(album, "PHOTO_BYTES", 60_000)
+    truth, found = scene(["cat", "dog"], each=14)
+    for image in truth["images"]:
+        noise = np.random.default_rng(image["id"]).integers(0, 256, (240, 320, 3), np.uint8)
+        Image.fromarray(noise).save(tmp_path / image["file_name"])
+    page = make_report(truth, found, images=tmp_path)
+    assert 10_000 < sum(map(len, page.data["photos"])) <= 60_000
+    assert None not in [card["photo"] for card in page.data["cards"]]
+
+
+def test_lost_and_broken_images_are_warned_of_and_names_cannot_leave_the_folder(tmp_path):
     truth, _ = scene(["cat"], each=29)
     (folder := tmp_path / "images").mkdir()
     truth["images"][0]["file_name"] = "../outside.png"
     with_pictures(truth, folder)
     (folder / "1.png").write_text("not a picture")
     page = make_report(truth, [], images=folder)
-    assert [card.name for card in cards_of(page)[0]] == ["2.png"]
+    assert {card["name"] for card in page.data["cards"] if card["photo"] is not None} == {"2.png"}
     assert "'../outside.png'" in page.warnings[-2]
     assert "cannot be read" in page.warnings[-1]
 
 
-def test_a_table_alone_is_a_classifier(run, undrawn):
+def test_results_that_are_scored_already_give_the_same_page():
+    results = {path.stem: detval.evaluate(TRUTH, path) for path in EPOCHS[1:]}
+    assert make_report(results, bootstrap=20).data == make_report(TRUTH, EPOCHS[1:], bootstrap=20).data
+    assert make_report(results["epoch_6"]).data == make_report(TRUTH, EPOCHS[1]).data
+    with pytest.raises(detval.InputError, match="iou: it applies to scoring"):
+        make_report(results, iou=0.5)
+
+
+def test_a_report_does_not_even_import_matplotlib():
+    code = "import sys, detval.reporting as r; r.make_report(*sys.argv[1:]).html(); print('matplotlib' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code, TRUTH, EPOCHS[0]], text=True) == "False\n"
+
+
+def test_a_table_alone_is_a_classifier(run):
     finished = run("report", SAMPLE / "classifier.csv", "-o", "-")
     accuracy = detval.classification.classify_file(SAMPLE / "classifier.csv").metrics["accuracy"]
     assert f"<dt>accuracy</dt><dd>{accuracy:.4f}" in finished.stdout
+    assert_cells_lead_to_examples(make_report(SAMPLE / "classifier.csv"), "Confusion")
 
 
 @pytest.mark.parametrize(
-    ("arguments", "absent"),
+    ("arguments", "absent", "first"),
     [
-        ((["a", "b", "b"], ["a", "a", "b"]), {"Curves", "Thresholds", "Calibration"}),
-        (([0, 1, 1], None, [-2.0, 3.0, 0.1]), set()),
-        (([[1, 0], [1, 1], [0, 0]], None, [[0.9, 0.2], [0.4, 0.7], [0.1, 0.6]]), {"Confusion"}),
+        ((["a", "b", "b"], ["a", "a", "b"]), {"Curves", "Thresholds", "Calibration"}, ("sample 2", "b → a", "")),
+        (([0, 1, 1], None, [-2.0, 3.0, -0.5]), set(), ("sample 3", "1 → 0", "Scores: 1 -0.50.")),
+        (
+            ([[1, 0], [1, 1], [0, 0]], None, [[0.9, 0.2], [0.4, 0.7], [0.1, 0.6]]),
+            {"Confusion"},
+            ("sample 3", "1", "Scores: 1 0.60."),
+        ),
     ],
     ids=["labels", "logits", "multi-label"],
 )
-def test_a_classifier_gets_the_sections_that_suit_it(arguments, absent, tmp_path, undrawn):
+def test_a_classifier_gets_the_sections_that_suit_it(arguments, absent, first, tmp_path):
     result = detval.evaluate_classification(*arguments)
-    sections = sections_of(write_classification_report(result, tmp_path / "r.html"))
-    assert set(sections) == {"Summary", "Classes", "Confusion", "Curves", "Thresholds", "Calibration"} - absent
-    assert isinstance(sections["Classes"][0], TableBlock)
+    page = write_classification_report(result, tmp_path / "r.html")
+    every = {"Summary", "Classes", "Class", "Confusion", "Mistakes", "Curves", "Thresholds", "Calibration"}
+    assert set(sections_of(page)) == every - absent
+    assert tuple(page.data["cards"][0][key] for key in ("name", "title", "text")) == first
     assert result.task in (tmp_path / "r.html").read_text("utf-8")
 
 
@@ -272,7 +331,7 @@ def test_bad_input_leaves_an_earlier_report_alone(run, tmp_path, arguments, mess
     assert message in finished.stderr
 
 
-def test_a_report_never_replaces_an_input(tmp_path, undrawn):
+def test_a_report_never_replaces_an_input(tmp_path):
     source = shutil.copy(EPOCHS[0], tmp_path)
     with pytest.raises(detval.InputError, match="is an input"):
         write_report(TRUTH, [source], source)

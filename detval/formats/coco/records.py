@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from detval.data.catalog import Classes, Images
+from detval.data.catalog import Classes, Images, Limbs
 from detval.data.join.lookup import stem_of
 from detval.data.masks import Masks
 from detval.data.records import Records
@@ -241,6 +241,7 @@ def _described(records: Records, document: Mapping[str, Any] | None) -> Records:
     if document and _has_rows(document.get("categories")):
         with expecting(f"{source}: categories", "a list of records, each with an id and a name"):
             records.classes = _classes(document["categories"], source)
+            records.skeletons = _skeletons(document["categories"], records.classes.ids)
     return records
 
 
@@ -269,6 +270,16 @@ def _classes(rows: Sequence[Mapping[str, Any]], source: str) -> Classes:
     names = [str(key if row.get("name") is None else row["name"]) for key, row in zip(ids, rows, strict=True)]
     frequencies = [row.get("frequency") if isinstance(row.get("frequency"), str) else None for row in rows]
     return Classes(ids, names, frequencies if any(frequencies) else ())
+
+
+def _skeletons(rows: Sequence[Mapping[str, Any]], ids: Sequence[Key]) -> dict[Key, Limbs]:
+    """They are only drawn, so one that is no list of pairs stops no evaluation. Some tools count from 0."""
+    skeletons: dict[Key, Limbs] = {}
+    for key, row in zip(ids, rows, strict=True):
+        with contextlib.suppress(KeyError, TypeError, ValueError, OverflowError):
+            limbs = np.array(row["skeleton"], np.int64).reshape(-1, 2)
+            skeletons[key] = (limbs + (limbs.min() == 0)).tolist()
+    return skeletons
 
 
 def _class_key(value: Any) -> Key:

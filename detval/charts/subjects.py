@@ -1,30 +1,27 @@
-"""One view of a detector's or a classifier's curves, so that each plot is written once for both."""
+"""One view of a detector's or a classifier's curves, so that each chart is written once for both."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import TypeAlias
 
 import numpy as np
 
 from detval.analysis.calibration import Calibration
+from detval.analysis.operating import ThresholdWriter
+from detval.charts.chart import COLOUR_COUNT
+from detval.charts.names import short_names
 from detval.classification import ClassificationResult
 from detval.data.catalog import Classes
 from detval.data.join.lookup import find_classes
 from detval.engine.curves import Curve
-from detval.engine.protocol import Protocol
 from detval.errors import InputError
 from detval.io.keys import Key
-from detval.plot.style import COLOURS, short_names
 from detval.result import Result
 from detval.runtime.arrays import Array, Floats
 
 Scored: TypeAlias = Result | ClassificationResult
 ClassChoice: TypeAlias = Key | Sequence[Key] | None
-
-
-def overlap_name(protocol: Protocol) -> str:
-    return protocol.needs.measure
 
 
 def ranked(values: Floats) -> Array:
@@ -42,6 +39,7 @@ class Curves:
     classes: Classes
     ap: Floats  # for each class; NaN without positives
     curve: Callable[[int], Curve]  # of the class at a position
+    writer: Callable[[Curve], ThresholdWriter]  # for the thresholds of one of these curves
     pooled: Callable[[], Curve] | None = None  # Only a detector has one.
     where: str = ""  # such as " at IoU 0.5"
 
@@ -49,13 +47,14 @@ class Curves:
     def of(result: Scored, iou: float | None) -> "Curves":
         if isinstance(result, Result):
             protocol, position = result.protocol, result.protocol.threshold_index(iou)
-            where = f" at {overlap_name(protocol)} {protocol.iou_thresholds[position]:g}"
+            where = f" at {protocol.needs.measure} {protocol.iou_thresholds[position]:g}"
             curve = partial(result.curve_at, threshold=position)
-            return Curves(result.scope.classes, result.ap[:, position], curve, partial(curve, None), where)
+            shared, pooled = ThresholdWriter(result.outcomes.score), cache(partial(curve, None))
+            return Curves(result.scope.classes, result.ap[:, position], curve, lambda _: shared, pooled, where)
         _require_scores(result, iou)
         names = result.scored_classes
         ap = np.array([result.per_class[name]["AP"] for name in names], np.float64)
-        return Curves(Classes.of(names), ap, lambda label: result.curve(names[label]))
+        return Curves(Classes.of(names), ap, result.curve_at, lambda curve: ThresholdWriter(curve.scores))
 
     def named(self, classes: ClassChoice) -> dict[int, str]:
         """The classes that get a line and a label: those asked for, all of a few, or the landmarks of many."""
@@ -64,7 +63,7 @@ class Curves:
             chosen = find_classes(
                 [classes] if isinstance(classes, int | str) else list(classes), self.classes, "classes"
             )
-        elif len(order) <= len(COLOURS):
+        elif len(order) <= COLOUR_COUNT:
             chosen = order.tolist()
         else:
             roles = landmarks(order)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from detval.analysis.calibration import Calibration, calibrate
 from detval.analysis.confusion import ConfusionMatrix
 from detval.analysis.rows import Columns, class_rows
 from detval.classification import ranking
+from detval.classification.label_sets import LabelSets
 from detval.classification.samples import Samples
 from detval.display.table import ShownAsTables, Table
 from detval.engine.curves import Curve, f_beta, ratio
@@ -68,7 +69,7 @@ class ClassificationResult(ShownAsTables):
         self.warnings = list(samples.warnings)
         self.sources: dict[str, dict[str, Any]] = {}  # The table that was read, if one was, as in `Result.sources`.
         self.input_files: frozenset[str] = frozenset()
-        self.predicted = self._predictions(score_threshold) if samples.predicted is None else samples.predicted
+        self._predicted = self._predictions(score_threshold) if samples.predicted is None else samples.predicted
         self._ap = np.full((len(self.classes), len(ranking.NAMES)), np.nan)
         self.metrics: dict[str, float] = {}
         columns = self._counts()
@@ -94,7 +95,7 @@ class ClassificationResult(ShownAsTables):
             raise InputError("this needs scores, and only predicted labels were given")
         return self.samples.scores
 
-    def _predictions(self, threshold: float | None) -> Array:
+    def _predictions(self, threshold: float | None) -> Array | LabelSets:
         samples, scores = self.samples, self._scores()
         if not samples.is_multi_label and scores.shape[1] > 1:
             if threshold is None:
@@ -107,27 +108,38 @@ class ClassificationResult(ShownAsTables):
             if not threshold:
                 self.warnings.append("The scores are not probabilities, so they were taken as logits and cut at 0.")
         passes = scores >= np.float64(threshold)
-        return passes if samples.is_multi_label else (passes[:, 0] == bool(samples.positive)).astype(np.int32)
+        if samples.is_multi_label:
+            return LabelSets.of_flags(passes)
+        return (passes[:, 0] == bool(samples.positive)).astype(np.int32)
+
+    def labels(self) -> tuple[Array, Array]:
+        """With one label a sample: the true and the predicted position in `classes`."""
+        return cast(Array, self.samples.truth), cast(Array, self._predicted)
+
+    def label_sets(self) -> tuple[LabelSets, LabelSets]:
+        """Likewise for multi-label data."""
+        return cast(LabelSets, self.samples.truth), cast(LabelSets, self._predicted)
 
     def _counts(self) -> Columns:
-        truth, predicted = self.samples.truth, self.predicted
         if self.samples.is_multi_label:
-            support, said, tp = (np.count_nonzero(flags, axis=0) for flags in (truth, predicted, truth & predicted))
+            true_sets, said_sets = self.label_sets()
+            support, said, tp = (sets.support for sets in (true_sets, said_sets, true_sets & said_sets))
         else:
+            truth, predicted = self.labels()
             size = len(self.classes)
             support, said = np.bincount(truth, minlength=size), np.bincount(predicted, minlength=size)
             tp = np.bincount(truth, truth == predicted, size).astype(np.int64)
         return {"support": support, "tp": tp, "fp": said - tp, "fn": support - tp}
 
     def _add_accuracies(self, counts: Columns, top_k: Sequence[int]) -> None:
-        truth, support, metrics = self.samples.truth, counts["support"], self.metrics
+        support, metrics = counts["support"], self.metrics
         if self.samples.is_multi_label:  # A sample is right only if its whole set is.
-            sets = np.ascontiguousarray(np.packbits(truth, axis=1))
-            metrics["accuracy"] = float((truth == self.predicted).all(axis=1).mean())
-            _, set_counts = np.unique(sets.view(f"V{sets.shape[1]}"), return_counts=True)
-            metrics["majority_baseline"] = int(set_counts.max()) / len(truth)
-            metrics["hamming_loss"] = int(counts["fp"].sum() + counts["fn"].sum()) / truth.size
+            true_sets, said_sets = self.label_sets()
+            metrics["accuracy"] = float((2 * (true_sets & said_sets).sizes == true_sets.sizes + said_sets.sizes).mean())
+            metrics["majority_baseline"] = true_sets.commonest_count() / len(true_sets)
+            metrics["hamming_loss"] = int(counts["fp"].sum() + counts["fn"].sum()) / (len(true_sets) * len(support))
             return
+        truth, _ = self.labels()
         metrics["accuracy"] = int(counts["tp"].sum()) / len(truth)
         metrics["balanced_accuracy"] = _mean(ratio(counts["tp"], support))
         metrics["majority_baseline"] = int(support.max()) / len(truth)
@@ -206,16 +218,18 @@ class ClassificationResult(ShownAsTables):
         scores, truth = self._scores(), self.samples.truth
         if scores.shape[1] == 1:
             return calibrate(self.curve(self.scored_classes[0]), bins)
-        if not self.samples.is_multi_label:
-            scores, truth = scores.max(axis=1), scores.argmax(axis=1) == truth
+        if isinstance(truth, LabelSets):
+            is_right = truth.flags()
+        else:
+            scores, is_right = scores.max(axis=1), scores.argmax(axis=1) == truth
         order = np.argsort(-scores.ravel().astype(np.float64))
-        return calibrate(Curve.of_ranked(scores.ravel()[order], truth.ravel()[order], 0, 0), bins)
+        return calibrate(Curve.of_ranked(scores.ravel()[order], is_right.ravel()[order], 0, 0), bins)
 
     def confusion_matrix(self) -> ConfusionMatrix:
         """Rows are the truth, and columns the prediction. See its `normalised`."""
         if self.samples.is_multi_label:
             raise InputError("multi-label data has no confusion matrix; each class's tp, fp and fn are in per_class")
-        return ConfusionMatrix.of_pairs(list(self.classes), self.samples.truth, self.predicted)
+        return ConfusionMatrix.of_pairs(list(self.classes), *self.labels())
 
     def class_table(self) -> Columns:
         """`per_class` as columns."""
@@ -225,7 +239,7 @@ class ClassificationResult(ShownAsTables):
         """What `detval classify --json` writes."""
         settings = {
             "task": self.task,
-            "samples": len(self.predicted),
+            "samples": len(self._predicted),
             "interpolation": self.interpolation,
             "beta": self.beta,
             "sources": self.sources,
@@ -242,7 +256,7 @@ class ClassificationResult(ShownAsTables):
         rates = [key for key in keys if f"{key}_macro" in self.metrics]
         means = [[kind, *(self.metrics[f"{key}_{kind}"] for key in rates)] for kind in ("macro", "micro", "weighted")]
         others = [item for item in self.metrics.items() if item[0].rpartition("_")[0] not in rates]
-        title = f"Classification: {self.task}, {plural(len(self.predicted), 'sample')}"
+        title = f"Classification: {self.task}, {plural(len(self._predicted), 'sample')}"
         note = f"Interpolation of AP: {self.interpolation}." if self.has_scores else ""
         return [
             classes,

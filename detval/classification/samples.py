@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from detval.classification.label_sets import LabelSets
 from detval.classification.table import adds_up_to_one
 from detval.data.join.lookup import folded
 from detval.data.validation import first
@@ -15,6 +16,7 @@ from detval.io.keys import Key, Keys, as_key, as_number, key_order
 from detval.io.origin import Origin
 from detval.io.tensors import to_numpy
 from detval.runtime.arrays import Array, Bools
+from detval.runtime.ragged import Ragged, offsets_of
 from detval.runtime.interface import option_name
 
 # The second of each pair is the positive class.
@@ -23,18 +25,18 @@ _YES_AND_NO = ((0, 1), (-1, 1), ("false", "true"), ("no", "yes"), ("n", "y"), ("
 
 @dataclass(eq=False)
 class Samples:
-    """`truth` and `predicted` hold each sample's position in `classes`, or for multi-label data N x K flags."""
+    """`truth` and `predicted` hold each sample's position in `classes`, or for multi-label data its set of them."""
 
     classes: list[Key]
-    truth: Array
-    predicted: Array | None
+    truth: Array | LabelSets
+    predicted: Array | LabelSets | None
     scores: Array | None  # N x K, or N x 1 for the positive class alone
     positive: int | None = None  # Its position, in a binary task that has one.
     warnings: list[str] = field(default_factory=list)
 
     @property
     def is_multi_label(self) -> bool:
-        return self.truth.ndim == 2
+        return isinstance(self.truth, LabelSets)
 
     @cached_property
     def scored(self) -> list[int]:
@@ -45,9 +47,12 @@ class Samples:
 
     def is_of(self, labels: Sequence[int]) -> Bools:
         """Class x sample."""
-        if self.is_multi_label:
-            return np.ascontiguousarray(self.truth[:, labels].T)
-        return np.array(labels, np.int32)[:, None] == self.truth
+        if not isinstance(self.truth, LabelSets):
+            return np.array(labels, np.int32)[:, None] == self.truth
+        flags = np.zeros((len(labels), len(self.truth)), np.bool_)
+        for row, label in zip(flags, labels, strict=True):
+            row[self.truth.samples_of(label)] = True
+        return flags
 
 
 def make_samples(
@@ -262,22 +267,23 @@ def _multi_label(truth: Any, predicted: Any, scores: Array | None, named: list[K
         raise InputError("labels: found only empty sets, expected at least one class")
     for number, side in enumerate(sides):
         if isinstance(side, list):
-            sides[number] = flags = np.zeros((len(side), len(classes)), np.bool_)
-            rows = np.repeat(np.arange(len(side)), [len(own) for own in side])
-            flags[rows, np.array([position[value] for own in side for value in own], np.int64)] = True
+            labels = np.array([position[value] for own in side for value in own], np.int64)
+            sides[number] = LabelSets.of_lists(Ragged(labels, offsets_of(list(map(len, side)))), len(classes))
+        elif side is not None:
+            sides[number] = LabelSets.of_flags(side)
     return Samples(classes, sides[0], sides[1], scores)
 
 
 def _from_one_hot(samples: Samples, positive: Any) -> Samples:
     """Flags that only encode one class a sample, as multi-class data. Independent probabilities stay multi-label."""
-    scores, sides = samples.scores, (samples.truth, samples.predicted)
-    if scores is None or any(side is not None and (side.sum(axis=1) != 1).any() for side in sides):
+    scores, sides = samples.scores, [side for side in (samples.truth, samples.predicted) if isinstance(side, LabelSets)]
+    if scores is None or any((side.sizes != 1).any() for side in sides):
         return samples
     are_logits = scores.min() < 0 or scores.max() > 1
     if not are_logits and not adds_up_to_one(scores):
         return samples
-    predicted = None if samples.predicted is None else samples.predicted.argmax(axis=1)
-    single = Samples(samples.classes, samples.truth.argmax(axis=1), predicted, scores)
+    predicted = None if samples.predicted is None else sides[1].labels
+    single = Samples(samples.classes, sides[0].labels, predicted, scores)
     single.positive = _positive(samples.classes, positive, is_needed=False)
     if are_logits and predicted is None:
         single.warnings.append(

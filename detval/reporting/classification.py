@@ -126,7 +126,7 @@ def _examples(
 
 def _sample_cases(result: ClassificationResult) -> tuple[Cases, Array]:
     """Each sample with its row, the most confident mistakes first."""
-    truth, said, scores = result.samples.truth, result.predicted, result.samples.scores
+    (truth, said), scores = result.labels(), result.samples.scores
     confidence = np.zeros(len(truth))
     if scores is not None and scores.shape[1] > 1:
         confidence = scores[np.arange(len(truth)), said].astype(np.float64)
@@ -139,11 +139,11 @@ def _sample_cases(result: ClassificationResult) -> tuple[Cases, Array]:
 
 def _label_cases(result: ClassificationResult, labels: Array) -> tuple[Cases, Array]:
     """A few samples of each class and kind, with their rows. All would be as many as the scores."""
-    found = []
+    found, (true_sets, said_sets) = [], result.label_sets()
     for label in labels.tolist():
-        has, said, scores = result.samples.truth[:, label], result.predicted[:, label], result.scores_of(label)
-        for kind, (flags, sign) in enumerate([(said & ~has, -1), (has & ~said, 1), (has & said, -1)]):
-            rows = np.flatnonzero(flags)
+        has, said, scores = true_sets.samples_of(label), said_sets.samples_of(label), result.scores_of(label)
+        is_said = np.isin(has, said)
+        for kind, (rows, sign) in enumerate([(np.setdiff1d(said, has), -1), (has[~is_said], 1), (has[is_said], -1)]):
             if scores is not None:
                 rows = rows[np.argsort(sign * scores[rows], kind="stable")]
             found += [(kind, label, row) for row in rows[:_CASES_PER_KIND].tolist()]

@@ -16,8 +16,8 @@ from detval.io.keys import Key, Keys, as_key, as_number, key_order
 from detval.io.origin import Origin
 from detval.io.tensors import to_numpy
 from detval.runtime.arrays import Array, Bools
-from detval.runtime.ragged import Ragged, offsets_of
 from detval.runtime.interface import option_name
+from detval.runtime.ragged import Ragged, offsets_of
 
 # The second of each pair is the positive class.
 _YES_AND_NO = ((0, 1), (-1, 1), ("false", "true"), ("no", "yes"), ("n", "y"), ("negative", "positive"), ("neg", "pos"))
@@ -223,9 +223,10 @@ def _single_label(
 
 
 def _fits_better_from_one(samples: Samples) -> bool:
-    if samples.scores is None or samples.scores.shape[1] == 1 or not samples.truth.all():
+    truth = np.asarray(samples.truth)
+    if samples.scores is None or samples.scores.shape[1] == 1 or not truth.all():
         return False
-    offsets = samples.truth - samples.scores.argmax(axis=1)
+    offsets = truth - samples.scores.argmax(axis=1)
     return bool(np.count_nonzero(offsets == 1) > 2 * np.count_nonzero(offsets == 0) + 2)
 
 

@@ -33,10 +33,12 @@ class Table:
     def is_text(self, column: int) -> bool:
         return any(isinstance(row[column], str) for row in self.rows)
 
-    def with_columns(self, headings: Sequence[str]) -> "Table":
-        """Only these, in this order."""
-        columns = [self.headings.index(heading) for heading in headings]
-        return Table(self.title, headings, [[row[column] for column in columns] for row in self.rows], self.note)
+    def starting_with(self, headings: Sequence[str]) -> "Table":
+        """With these columns moved to the front."""
+        first = [self.headings.index(heading) for heading in headings]
+        order = first + [column for column in range(len(self.headings)) if column not in first]
+        lines = [[line[column] for column in order] for line in (self.headings, *self.rows)]
+        return Table(self.title, lines[0], lines[1:], self.note)
 
     def text(self) -> str:
         """Aligned columns. Numbers are never cut to fit a window, and ten thousand rows take no time."""

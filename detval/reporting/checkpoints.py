@@ -27,8 +27,7 @@ _MOST_NAMED = 3
 
 def comparison_section(comparison: Comparison, epochs: Mapping[str, tuple[str, float]]) -> Section:
     ranking, interval = comparison.tables()[0], f"{comparison.resampling.confidence:.0%} interval"
-    first = ["checkpoint", comparison.metric, interval]  # The first column stays in view on a narrow screen.
-    ranking = ranking.with_columns([*first, *(heading for heading in ranking.headings if heading not in first)])
+    ranking = ranking.starting_with(["checkpoint", comparison.metric, interval])
     scale = range_of(np.array([row.interval for row in comparison.ranking]), margin=0.01)
     caption = "The bands are intervals. They may overlap where a gap is real, since all share the same images."
     has_epochs = len(epochs) > 1

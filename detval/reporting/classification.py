@@ -50,7 +50,7 @@ def classification_page(result: ClassificationResult, title: str | None) -> Page
     (classes, means, summary), samples = result.tables()[-3:], result.samples
     curves = Curves.of(result, None) if result.has_scores else None
     lengths = dict.fromkeys(map(str, result.classes), len(samples.truth))
-    classes = classes.with_columns(sorted(classes.headings, key=lambda heading: heading not in ("class", "f1")))
+    classes = classes.starting_with(["class", "f1"])
     views = ClassViews(classes, "f1", curves, lengths, np.empty(0) if samples.scores is None else samples.scores)
     matrix = None if samples.is_multi_label else result.confusion_matrix()
     kinds = _OF_MANY_LABELS if samples.is_multi_label else _OF_ONE_LABEL
@@ -61,7 +61,10 @@ def classification_page(result: ClassificationResult, title: str | None) -> Page
     numbers = Numbers(summary, "accuracy", sources=sections.what_was_read(result.sources))
     lead = "The worst come first. A name leads to that class's own view."
     blocks = (
-        [sections.matrix_block(matrix, "Confusion", examples), sections.confusions_block(matrix, examples)]
+        [
+            sections.matrix_block(matrix, "Samples by truth and prediction", examples),
+            sections.confusions_block(matrix, examples),
+        ]
         if matrix
         else []
     )

@@ -99,7 +99,7 @@ class DetectorReport:
             table = replace(table, headings=[*table.headings, "costliest error"], rows=rows)
         blocks = [
             TableBlock(table, bars=self._ap_heading(table)),
-            replace(sections.precision_recall_figure(self._curves), is_half=False),
+            replace(sections.precision_recall_figure(self._curves), is_half=False) if len(table.rows) != 1 else None,
         ]
         return Section("Classes", "Classes", "The worst come first. A name leads to that class's own view.", blocks)
 
@@ -162,9 +162,10 @@ class DetectorReport:
         """With the answers first, where a narrow screen shows them."""
         table = operating_table(title, points, 1, self._write)
         names = [name if point.reached else f"{name} (not reached)" for name, point in points.items()]
-        table = table.with_columns(["threshold", "precision", "recall", "F1", "fp/image", "tp", "fp", "fn"])
-        rows = [[name, *row] for name, row in zip(names, table.rows, strict=True)]
-        return replace(table, headings=[heading, *table.headings], rows=rows)
+        table = table.starting_with(["class", "threshold", "precision", "recall", "F1", "fp/image"])
+        shown_columns = slice(1, 9)  # The last says which targets are not reached, which the names now do.
+        rows = [[name, *row[shown_columns]] for name, row in zip(names, table.rows, strict=True)]
+        return replace(table, headings=[heading, *table.headings[shown_columns]], rows=rows)
 
     def _overlaps(self) -> Section:
         result, measure = self._result, self._result.protocol.needs.measure
@@ -208,7 +209,8 @@ def _class_errors(errors: ErrorAnalysis | None, examples: Examples | None, name:
 def _protocols(explanation: Explanation) -> Section:
     tables = []
     if explanation.bridge:
-        tables = [explained.protocols_table(explanation.protocols), explained.bridge_table(explanation.bridge)]
+        bridge = explained.bridge_table(explanation.bridge)
+        tables = [explained.protocols_table(explanation.protocols), bridge.starting_with(["rule", "change", "AP"])]
     lead = "An AP can be set beside another only if both follow the same rules."
     blocks = [TableBlock(table, is_half=True) for table in tables]
     return Section("Protocols", "Why other tools give other numbers", lead, blocks)

@@ -1,11 +1,14 @@
 """What is drawn on a picture: the objects and detections of one image, each in its role."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from detval.charts.names import short_names
+from detval.data.dataset import Detections, GroundTruth
+from detval.geometry.base import Extents
 from detval.reporting.outlines import corner_boxes, outlines_of
 from detval.result import Result
 from detval.runtime.arrays import Array, Floats
@@ -50,6 +53,7 @@ class Artist:
         self._detections = Ragged(*group_rows(outcomes.image, outcomes.image_count, kept))
         self._objects = Ragged(*group_rows(outcomes.object_image, outcomes.image_count))
         self._is_found = np.append(is_kept, False)[verdicts.finder]
+        self._made: dict[GroundTruth | Detections, dict[int, Mark]] = defaultdict(dict)
         self._names = short_names(result.inputs.detections.classes.names) if result.has_inputs else []
 
     def whole(self, image: int) -> Drawing:
@@ -90,23 +94,20 @@ class Artist:
 
     def _marks(self, found: Array, drawn: Array, order: Array) -> list[Mark]:
         """`order` picks from the detections `found` followed by the objects `drawn`. Both rise."""
-        inputs, needs, picked = self._result.inputs, self._result.protocol.needs, np.sort(order)
-        sides = (
-            (inputs.detections, inputs.geometry.detections, found[picked[picked < len(found)]], self._detection_words),
-            (
-                inputs.truth,
-                inputs.geometry.objects,
-                drawn[picked[picked >= len(found)] - len(found)],
-                self._object_words,
-            ),
-        )
-        marks = []
-        for side, extents, rows, words in sides:
-            boxes = corner_boxes(extents, rows)
-            outlines = outlines_of(side, rows, boxes, needs, inputs.truth) if len(rows) else []
-            for row, outline, box in zip(rows.tolist(), outlines, boxes.tolist(), strict=True):
-                marks.append(Mark(*words(row), *outline, tuple(float(f"{corner:.4g}") for corner in box)))
-        return [marks[place] for place in picked.searchsorted(order).tolist()]
+        inputs, count = self._result.inputs, len(found)
+        marks = self._known(inputs.detections, inputs.geometry.detections, found[np.sort(order[order < count])])
+        marks += self._known(inputs.truth, inputs.geometry.objects, drawn[np.sort(order[order >= count]) - count])
+        return [marks[place] for place in np.sort(order).searchsorted(order).tolist()]
+
+    def _known(self, side: GroundTruth | Detections, extents: Extents, rows: Array) -> list[Mark]:
+        """The marks of rising rows of one side. Each is made once, however many cards show it."""
+        truth, known = self._result.inputs.truth, self._made[side]
+        if len(new := np.array([row for row in rows.tolist() if row not in known], np.int64)):
+            boxes, words = corner_boxes(extents, new), self._object_words if side is truth else self._detection_words
+            outlines = outlines_of(side, new, boxes, self._result.protocol.needs, truth)
+            for row, outline, box in zip(new.tolist(), outlines, boxes.tolist(), strict=True):
+                known[row] = Mark(*words(row), *outline, tuple(float(f"{corner:.4g}") for corner in box))
+        return [known[row] for row in rows.tolist()]
 
     def _detection_words(self, row: int) -> tuple[str, str]:
         detections = self._result.inputs.detections

@@ -1,15 +1,17 @@
 """Objects and detections as SVG paths, in the data's coordinates and in the geometry that was scored."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from detval.data.boxes import as_corners, rectangles
 from detval.data.catalog import Limbs
 from detval.data.dataset import Detections, GroundTruth
+from detval.data.masks import POLYGONS, Masks
 from detval.geometry.base import Extents
 from detval.geometry.iou_types import IouType
-from detval.runtime.arrays import Array, Floats
+from detval.geometry.masks import MaskSet, mask_sizes
+from detval.runtime.arrays import Array, Floats, Longs
 
 _PERSON: Limbs = (
     (16, 14), (14, 12), (17, 15), (15, 13), (12, 13), (6, 12), (7, 13), (6, 7), (6, 8), (7, 9),
@@ -17,6 +19,7 @@ _PERSON: Limbs = (
 )  # fmt: skip
 _PERSON_POINTS = 17
 _FARTHEST = 1e7  # Wild coordinates must not fill a page with digits.
+_DETAIL = 80  # An outline is true to its size divided by this.
 _MOST_RINGS, _MOST_CORNERS = 8, 100
 
 
@@ -37,13 +40,13 @@ def outlines_of(
     decimals = (
         np.maximum(2 - np.floor(np.log10(sizes)), 0).astype(np.int64).tolist()
     )  # A hundredth of its size or less.
-    rings: list[list[Floats]] = [[ring] for ring in rectangles(boxes, True)]
-    if needs.forms[:1] == ("quads",):
-        from detval.geometry.oriented import corners_of
-
-        rings = [[ring] for ring in corners_of(side.take(rows))]
-    elif needs.forms[:1] == ("masks",):
-        rings = [own or box for own, box in zip(_region_rings(side.take(rows), sizes / 100), rings, strict=True)]
+    rings: list[list[Floats]] = [[] for _ in rows]
+    for form in needs.forms:  # A row is drawn in the first form that it has, and otherwise as its box.
+        lacking = [place for place, own in enumerate(rings) if not own]
+        if lacking and form in _RINGS and getattr(side.shapes, form) is not None:
+            for place, own in zip(lacking, _RINGS[form](side.take(rows[lacking]), boxes[lacking]), strict=True):
+                rings[place] = own
+    rings = [own or [box] for own, box in zip(rings, rectangles(boxes, True), strict=True)]
     closed = [Outline("".join(f"{_line(ring, d)}Z" for ring in own)) for own, d in zip(rings, decimals, strict=True)]
     if not needs.has_keypoints:
         return closed
@@ -71,15 +74,49 @@ def _pose(side: GroundTruth | Detections, row: int, truth: GroundTruth, decimals
     )
 
 
-def _region_rings(side: GroundTruth | Detections, tolerances: Floats) -> list[list[Floats]]:
+def _quad_rings(side: GroundTruth | Detections, boxes: Floats) -> list[list[Floats]]:
+    return [[] if np.isnan(quad).any() else [quad] for quad in cast(Floats, side.shapes.quads)]
+
+
+def _mask_rings(side: GroundTruth | Detections, boxes: Floats) -> list[list[Floats]]:
     """The longest outlines of each mask, without detail that a picture is too small to show."""
+    masks = cast(Masks, side.shapes.masks)
+    rings = [
+        [ring.reshape(-1, 2) for ring in masks.polygons(row)] if kind == POLYGONS else []
+        for row, kind in enumerate(masks.kind)
+    ]
+    if len(rows := np.flatnonzero(masks.kind > POLYGONS)):
+        image = side.image[rows]
+        chosen, origin = masks.take(rows), side.origin.take(rows)
+        pixels = MaskSet(chosen, image, mask_sizes(side.images, (chosen, image)), side.images, origin)
+        every = np.arange(len(rows), dtype=np.int32)
+        pixels.measure(every, 1)
+        runs, heights = pixels.expand(every), pixels.canvas.sizes[pixels.canvas.image, 1]
+        for place, row in enumerate(rows.tolist()):
+            rings[row] = _contours(runs.bounds[runs.starts[place] : runs.stops[place]], int(heights[place]), boxes[row])
+    return [_simplified(own, (box[2:] - box[:2]).max() / _DETAIL) for own, box in zip(rings, boxes, strict=True)]
+
+
+def _contours(bounds: Longs, height: int, box: Floats) -> list[Floats]:
+    """Of a mask whose runs start and stop at `bounds`, from a grid of its pixels. Uniting them all would be slow."""
+    from contourpy import contour_generator
+
+    if not len(bounds):
+        return []
+    spans = zip(np.floor(box[:2]), np.ceil(box[2:]), strict=True)
+    x, y = (np.unique(np.linspace(low, max(high - 1, low), _DETAIL).astype(np.int64)) for low, high in spans)
+    is_set = np.pad(bounds.searchsorted(x[:, None] * height + y, side="right").T % 2, 1)
+    x, y = (np.r_[axis[0] - 1, axis, axis[-1] + 1] + 0.5 for axis in (x, y))
+    return cast(list[Floats], contour_generator(x, y, is_set, line_type="Separate").lines(0.5))
+
+
+def _simplified(rings: list[Floats], tolerance: float) -> list[Floats]:
     import shapely
 
-    from detval.geometry.polygons import regions_of
+    longest = sorted((ring for ring in rings if len(ring) > 2), key=len, reverse=True)[:_MOST_RINGS]
+    lines = shapely.simplify([shapely.LineString(ring) for ring in longest], tolerance, preserve_topology=False)
+    corners = map(shapely.get_coordinates, lines)
+    return [own[:: len(own) // _MOST_CORNERS + 1] for own in corners]
 
-    outlines = []
-    for region in shapely.simplify(regions_of(side, 1), tolerances, preserve_topology=False):
-        rings = sorted(shapely.get_rings(shapely.get_parts(region)), key=lambda ring: -ring.length)[:_MOST_RINGS]
-        corners = [shapely.get_coordinates(ring)[:-1] for ring in rings]
-        outlines.append([own[:: len(own) // _MOST_CORNERS + 1] for own in corners])
-    return outlines
+
+_RINGS = {"quads": _quad_rings, "masks": _mask_rings}

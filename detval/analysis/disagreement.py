@@ -20,7 +20,7 @@ _NAMED_RULES = {
     "cap": ("max_detections", "cap_scope"),
     "thresholds": ("iou_thresholds",),
 }
-_NOT_RULES = ("name", "summary", "extra_metrics", "ranges_by", "drops_unknown_images")
+_NOT_RULES = ("name", "summary", "extra_metrics", "ranges_by", "drops_unknown_images", "skips_corrupt_images")
 _NOT_MATCHING = (*_NOT_RULES, *(name for names in _NAMED_RULES.values() for name in names))
 RULES = _NAMED_RULES | {"matching": tuple(f.name for f in fields(Protocol) if f.name not in _NOT_MATCHING)}
 
@@ -66,7 +66,7 @@ class Rescorer:
             return np.nan
         if protocol not in self._known:
             geometry = inputs.geometry
-            if protocol.needs.is_box:  # Only boxes' overlap depends on the protocol.
+            if protocol.needs.is_box or _overlap_rules(protocol) != _overlap_rules(card.protocol):
                 geometry = make_geometry(inputs.truth, inputs.detections, protocol, card.threads)
             outcomes = match(inputs.truth, inputs.detections, geometry, protocol, card.scope, card.threads)
             self._known[protocol] = Scorecard(outcomes, card.scope, card.threads).metrics["mAP"]
@@ -84,6 +84,11 @@ class Rescorer:
             steps.append(Step(rule, _wording(rule, first), _wording(rule, last), ap, ap - self._ap(current)))
             current = following
         return Bridge(first.name, last.name, self._ap(first), self._ap(last), steps)
+
+
+def _overlap_rules(protocol: Protocol) -> tuple[object, ...]:
+    """Those on which shapes other than boxes depend. Measuring such shapes again is slow."""
+    return protocol.box_area_share, protocol.ignores_empty_poses, protocol.probiou, protocol.input_size
 
 
 def _wording(rule: str, protocol: Protocol) -> str:

@@ -48,8 +48,6 @@ def _of_outcomes(card: Scorecard) -> Iterator[str]:
                 f"Found {plural(int(short), 'class')} with fewer than {caps[-1]:,} detections. Fixed AP is meant for "
                 "each class's best over all images, without a cap on each image, and more would raise it."
             )
-    if protocol.summary == "ultralytics" and not protocol.needs.is_box:
-        yield f"Ultralytics approximates {protocol.iou_type} overlap. detval's is exact, so their AP may differ."
 
 
 def ground_truth_notes(card: Scorecard, truth: GroundTruth) -> Iterator[str]:

@@ -46,11 +46,14 @@ class Protocol:
 
     # Overlap
     pixel: float = 0.0  # Added to a box's width and height: 1 where corners are inclusive pixels.
-    single_precision: bool = False  # Box IoU is computed in float32.
+    single_precision: bool = False  # Box IoU and the thresholds are in float32.
     union_epsilon: float = 0.0  # Added to the divisor of box IoU.
     clips_boxes: bool = False  # To their images.
     box_area_share: float | None = None  # For keypoints: an object's area is this share of its box's.
     dilation_ratio: float = 0.02  # For boundary IoU: the boundary's width, as a share of the image's diagonal.
+    probiou: bool = False  # Oriented boxes are compared as Gaussians.
+    input_size: int | None = None  # Masks are compared in a network's input of this size, objects on its coarse grid.
+    even_sigmas: bool = False  # Unless sigmas are given, those of K points that are not COCO's are 1 / K.
     above_threshold: bool = False  # An overlap must exceed the threshold, not merely reach it.
     must_touch: bool = False  # At threshold 0, shapes must still overlap.
     highest_threshold: float = 1 - 1e-10  # Higher ones are lowered to this, so that rounding cannot fail a perfect box.
@@ -65,6 +68,9 @@ class Protocol:
     cap_scope: Literal["cell", "image", "class"] = "cell"  # A cell is one class in one image.
     federated: bool = False  # Detections count only in cells that annotators checked.
     drops_unknown_images: bool = False  # Detections on images that the ground truth lacks are dropped, not refused.
+    skips_corrupt_images: bool = False  # Those that Ultralytics' loader rejects are not scored.
+    follows_oriented_boxes: bool = False  # If both sides have them and no IoU type is given, they are what is scored.
+    ignores_empty_poses: bool = True  # Or else an object without labelled keypoints counts, and cannot be found.
     drops_empty_objects: bool = False
     drops_empty_detections: bool = False
     lowest_score: float | None = None  # Detections at or below it are dropped.
@@ -188,6 +194,13 @@ _STANDARD = {
         best_blocks=False,
         ignored_flags=0,
         dropped_flags=Flag.CROWD,
+        box_area_share=0.53,
+        probiou=True,
+        input_size=640,
+        even_sigmas=True,
+        skips_corrupt_images=True,
+        follows_oriented_boxes=True,
+        ignores_empty_poses=False,
         summary="ultralytics",
     ),
     "crowdhuman": replace(
@@ -249,7 +262,7 @@ def make_protocol(
 
 
 def _for_keypoints(protocol: Protocol) -> Protocol:
-    flags = protocol.ignored_flags | Flag.NO_KEYPOINTS
+    flags = protocol.ignored_flags | (Flag.NO_KEYPOINTS if protocol.ignores_empty_poses else 0)
     protocol = replace(protocol, sigmas=COCO_SIGMAS, ignored_flags=flags)
     if protocol.summary != "coco":  # COCO's summary of keypoints has a cap and ranges of its own.
         return protocol

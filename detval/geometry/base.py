@@ -1,11 +1,14 @@
 """What the engine asks of a geometry."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from detval.runtime.arrays import Bools, Floats, Indices
+
+_NEXT_TO_NOTHING = 1e-100
 
 
 class OverlapRules(Protocol):
@@ -27,6 +30,12 @@ class OverlapRules(Protocol):
     def box_area_share(self) -> float | None: ...
     @property
     def dilation_ratio(self) -> float: ...
+    @property
+    def ignores_empty_poses(self) -> bool: ...
+    @property
+    def probiou(self) -> bool: ...
+    @property
+    def input_size(self) -> int | None: ...
 
 
 class Extents(NamedTuple):
@@ -47,12 +56,38 @@ class Candidates(NamedTuple):
     floor: float
 
 
+@dataclass
+class Reach:
+    """For shapes that may overlap though their boxes do not: wider boxes, which touch for every pair that matters."""
+
+    boxes: Callable[[float], tuple[Floats, Floats]]  # From a positive floor: the objects' and the detections', xyxy.
+    _known: dict[float, tuple[Extents, Extents]] = field(default_factory=dict)
+
+    def extents(self, floor: float) -> tuple[Extents, Extents]:
+        if floor not in self._known:
+            objects, detections = self.boxes(floor)
+            area = np.full(len(detections), _NEXT_TO_NOTHING)  # Any shared area then passes the search's bound.
+            self._known[floor] = Extents(objects, True), Extents(detections, True, exact_area=area)
+        return self._known[floor]
+
+
 class Geometry(NamedTuple):
     objects: Extents
     detections: Extents
     refine: Callable[[Candidates], Floats] | None = None  # None: the boxes are the shapes.
-    is_local: bool = True  # Shapes whose boxes are apart have no overlap.
+    reach: Reach | None = None  # None: the boxes bound the overlap.
     warnings: tuple[str, ...] = ()
+
+    def for_search(self, floor: float) -> "Geometry":
+        """With extents that bound the overlap of every pair that reaches `floor`."""
+        if self.reach is None or floor <= 0:
+            return self
+        return Geometry(*self.reach.extents(floor), self.refine)
+
+
+def in_single_precision(overlaps: Floats) -> Floats:
+    """So that an overlap of three fifths reaches a threshold of 0.6 in float32."""
+    return overlaps.astype(np.float32).astype(np.float64)
 
 
 def stated_or(stated: Floats | None, measured: Floats) -> Floats:

@@ -16,7 +16,7 @@ from detval.runtime.arrays import Floats, Floats2D
 from detval.runtime.jit import kernel
 from detval.runtime.ragged import Ragged
 
-_NETWORK_SIZE = 640  # Ultralytics' epsilon assumes pixels, so fractions are scaled to its default input size.
+NETWORK_SIZE = 640  # Ultralytics' epsilon assumes pixels, so fractions are scaled to its default input size.
 
 
 def box_extents(side: GroundTruth | Detections, threads: int) -> Extents:
@@ -133,7 +133,7 @@ def box_geometry(truth: GroundTruth, detections: Detections, rules: OverlapRules
             warnings = (f"Boxes are not clipped to images of unknown size, as this protocol asks{sizes_advice()}.",)
     refine: Callable[[Candidates], Floats] | None = None
     if rules.single_precision:
-        refine = _SinglePrecision(objects, found, _NETWORK_SIZE if truth.normalised else 1)
+        refine = _SinglePrecision(objects, found, NETWORK_SIZE if truth.normalised else 1)
     elif rules.union_epsilon and not truth.normalised:
         refine = _WithEpsilon(_by_corners(objects).boxes, _by_corners(found).boxes, rules.union_epsilon, rules.pixel)
     return Geometry(objects, found, refine, warnings=warnings)

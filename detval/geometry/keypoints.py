@@ -1,22 +1,26 @@
 """The `keypoints` geometry: COCO's object keypoint similarity (OKS)."""
 
 import math
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from detval.data.boxes import as_sizes
 from detval.data.dataset import Detections, GroundTruth
+from detval.data.masks import ABSENT
 from detval.data.validation import first
 from detval.errors import InputError, plural, quote
-from detval.geometry.base import Candidates, Geometry, OverlapRules, stated_or
+from detval.geometry.base import Candidates, Extents, Geometry, OverlapRules, Reach, in_single_precision, stated_or
 from detval.geometry.boxes import box_extents
-from detval.runtime.arrays import Floats, Floats2D, Floats3D
+from detval.runtime.arrays import Floats, Floats2D, Floats3D, Longs
 from detval.runtime.interface import advice
 from detval.runtime.jit import kernel, step, unsigned
+from detval.runtime.ragged import Ragged
 from detval.runtime.threads import even_spans, run_tasks
 
 _NUMBERS_PER_TASK = 1 << 20
+_TERMS_AT_ONCE = 1 << 15
 _EPSILON = 2.0**-52
 
 
@@ -26,15 +30,50 @@ class NoScaleError(InputError):
 
 class _Skeletons(NamedTuple):
     objects: Floats3D  # object x point x (x, y, visibility)
-    detections: Floats3D
+    detections: Floats3D  # Perhaps without visibility.
     boxes: Floats2D  # of the objects, xywh
     area: Floats
     variances: Floats  # for each point
+    ignores_empty: bool  # Or else nothing is similar to an object without labelled points.
 
-    def similarities(self, candidates: Candidates) -> Floats:
-        similarity = np.empty(len(candidates.object))
-        _similarities(self, candidates, np.empty((2, len(self.variances))), similarity)
-        return similarity
+
+@dataclass
+class _Similarities:
+    skeletons: _Skeletons
+    single_precision: bool
+
+    def __call__(self, candidates: Candidates) -> Floats:
+        """NumPy takes the exponentials and their sums, as in pycocotools, because a last bit may settle a tie."""
+        count, room = len(candidates.object), len(self.skeletons.variances) + 1
+        similarity, at_once = np.zeros(count), min(count, _TERMS_AT_ONCE // room) + 1
+        terms = _Terms(np.empty(at_once * room), np.empty(at_once + 1, np.int64), np.empty(at_once, np.int64))
+        scratch, position = np.empty((2, room)), 0
+        while position < count:
+            position, listed = _list_terms(self.skeletons, candidates, position, scratch, terms)
+            offsets = terms.offsets[: listed + 1]
+            sums = np.add.reduceat(np.exp(terms.exponents[: offsets[-1]]), offsets[:-1])
+            similarity[terms.pair[:listed]] = sums / (np.diff(offsets) - 1)
+        return in_single_precision(similarity) if self.single_precision else similarity
+
+    def reach(self, floor: float) -> tuple[Floats, Floats]:
+        """A pair's mean reaches the floor only if one of its points does."""
+        drawn, found, boxes, area, variances, _ = self.skeletons
+        objects, detections = np.empty((len(drawn), 4)), np.empty((len(found), 4))
+        _enclose(drawn, True, objects)
+        _enclose(found, False, detections)
+        corner, size = boxes[:, :2], boxes[:, 2:]
+        objects = np.where(np.isinf(objects), np.hstack([corner - size, corner + 2 * size]), objects)
+        radius = np.sqrt(-2 * math.log(floor * 0.999) * (area + _EPSILON) * variances.max())
+        outwards = np.array([-1.0, -1.0, 1.0, 1.0])
+        return objects + (radius[:, None] + 1) * outwards, detections + outwards
+
+
+class _Terms(NamedTuple):
+    """For each listed pair, its points' exponents. Minus infinity leads them, since np.sum starts from zero."""
+
+    exponents: Floats
+    offsets: Longs
+    pair: Longs
 
 
 def keypoint_geometry(truth: GroundTruth, detections: Detections, rules: OverlapRules, threads: int) -> Geometry:
@@ -46,7 +85,7 @@ def keypoint_geometry(truth: GroundTruth, detections: Detections, rules: Overlap
         objects = objects._replace(area=boxes[:, 2] * boxes[:, 3] * rules.box_area_share)
     stated = np.full(len(truth), np.nan) if objects.area is None else objects.area
     area = stated_or(stated, boxes[:, 2] * boxes[:, 3])
-    if (row := first((area == 0) & (drawn[:, :, 2] > 0).any(axis=1))) is not None:
+    if rules.box_area_share is None and (row := first((area == 0) & (drawn[:, :, 2] > 0).any(axis=1))) is not None:
         expected = "the object's area, which sets the scale of keypoint similarity"
         raise NoScaleError(*truth.origin.fault(row, "area", "0", expected).args)
     warnings = []
@@ -55,10 +94,22 @@ def keypoint_geometry(truth: GroundTruth, detections: Detections, rules: Overlap
             f"Found {plural(int(np.isnan(stated).sum()), 'object')} with no area, such as {truth.origin.at(row)}. "
             "Keypoint similarity is scaled by their boxes' areas, which is more lenient than COCO's mask areas."
         )
-    skeletons = _Skeletons(drawn, found, boxes, area, (np.array(sigmas) * 2) ** 2)
-    return Geometry(
-        objects, box_extents(detections, threads), skeletons.similarities, is_local=False, warnings=tuple(warnings)
-    )
+    skeletons = _Skeletons(drawn, found, boxes, area, (np.array(sigmas) * 2) ** 2, rules.ignores_empty_poses)
+    # Stored protocols from before `box_area_share` rounded only the overlap of boxes.
+    similarities = _Similarities(skeletons, rules.single_precision and rules.box_area_share is not None)
+    extents = _detection_extents(detections, found, threads)
+    return Geometry(objects, extents, similarities, Reach(similarities.reach), tuple(warnings))
+
+
+def _detection_extents(detections: Detections, points: Floats, threads: int) -> Extents:
+    """As in pycocotools, the first detection decides whether all sizes are those of boxes, masks or keypoints."""
+    shapes = detections.shapes
+    if len(detections) and (shapes.boxes is None or np.isnan(shapes.boxes[0, 0])):
+        has_mask = shapes.masks is not None and shapes.masks.kind[0] != ABSENT
+        shapes = replace(shapes, boxes=None, masks=shapes.masks if has_mask else None)
+    if points.shape[2] == 2:
+        shapes = replace(shapes, keypoints=Ragged.of_table(points[:, :, [0, 1, 1]].reshape(len(points), -1)))
+    return box_extents(replace(detections, shapes=shapes), threads)
 
 
 def _points(side: GroundTruth | Detections, count: int, threads: int) -> Floats:
@@ -67,7 +118,9 @@ def _points(side: GroundTruth | Detections, count: int, threads: int) -> Floats:
         if len(side):
             raise side.origin.fault(0, "keypoints", "nothing", f"x, y and visibility for {count} points")
         return np.empty((0, count, 3))
-    if (row := first(keypoints.lengths != 3 * count)) is not None:
+    # A model that is trained without visibility predicts only x and y.
+    width = 2 if isinstance(side, Detections) and len(side) and keypoints.offsets[1] == 2 * count else 3
+    if (row := first(keypoints.lengths != width * count)) is not None:
         numbers = int(keypoints.lengths[row])
         found = plural(numbers, "number") + ("" if numbers % 3 else f", for {plural(numbers // 3, 'point')}")
         expected = f"x, y and visibility for {count} points, as there are {count} sigmas"
@@ -78,7 +131,7 @@ def _points(side: GroundTruth | Detections, count: int, threads: int) -> Floats:
         position = int(np.isfinite(keypoints.values).argmin())
         row = keypoints.row_of(position)
         raise side.origin.fault(row, "keypoints", quote(keypoints.values[position]), "finite numbers")
-    return keypoints.values.reshape(-1, count, 3)
+    return keypoints.values.reshape(-1, count, width)
 
 
 @kernel
@@ -90,19 +143,40 @@ def _are_finite(values: Floats) -> bool:
 
 
 @kernel
-def _similarities(skeletons: _Skeletons, candidates: Candidates, scratch: Floats2D, out: Floats) -> None:
+def _enclose(points: Floats3D, only_labelled: bool, boxes: Floats2D) -> None:
+    """The xyxy box around each row's points. It is infinite if there is none."""
+    for row in range(len(points)):
+        left, top, right, bottom = np.inf, np.inf, -np.inf, -np.inf
+        for point in range(points.shape[1]):
+            if not only_labelled or points[row, point, 2] > 0:
+                x, y = points[row, point, 0], points[row, point, 1]
+                left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
+        boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3] = left, top, right, bottom
+
+
+@kernel
+def _list_terms(
+    skeletons: _Skeletons, candidates: Candidates, pair: int, scratch: Floats2D, terms: _Terms
+) -> tuple[int, int]:
+    """From `pair` on, list those that may reach the floor, while there is room. Returns the next pair and the count."""
     # Points this far out add less than half the floor each, so half the rest must be nearer for a pair to pass.
     far = -math.log(candidates.floor / 2) * 1.001 if candidates.floor > 0 else np.inf
-    for pair in range(len(out)):
+    listed = terms.offsets[0] = 0
+    while pair < len(candidates.object) and listed < len(terms.pair):
         count = _distances(skeletons, candidates.detection[pair], candidates.object[pair], scratch)
         scale = skeletons.area[candidates.object[pair]] + _EPSILON
-        near, total = 0, 0.0
+        near = 0
         for i in range(count):
             near += scratch[0, i] < 2 * far * scale * scratch[1, i]
-        if near + (count - near) * candidates.floor / 2 >= count * candidates.floor:
+        if count and near + (count - near) * candidates.floor / 2 >= count * candidates.floor:
+            start = terms.offsets[listed]
+            terms.exponents[start] = -np.inf
             for i in range(count):
-                total += math.exp(-(scratch[0, i] / scratch[1, i] / scale / 2)) if scratch[0, i] else 1.0
-        out[pair] = total / count
+                terms.exponents[start + 1 + i] = -(scratch[0, i] / scratch[1, i] / scale / 2) if scratch[0, i] else 0.0
+            terms.pair[listed], terms.offsets[listed + 1] = pair, start + 1 + count
+            listed += 1
+        pair += 1
+    return pair, listed
 
 
 @step
@@ -114,7 +188,7 @@ def _distances(skeletons: _Skeletons, detection: int, row: int, scratch: Floats2
         dx, dy = found[detection, point, 0] - drawn[row, point, 0], found[detection, point, 1] - drawn[row, point, 1]
         scratch[0, unsigned(count)], scratch[1, unsigned(count)] = dx * dx + dy * dy, variances[point]
         count += drawn[row, point, 2] > 0
-    if count:
+    if count or not skeletons.ignores_empty:
         return count
     # With no labelled point, distances are to a box three times the object's size.
     boxes = skeletons.boxes

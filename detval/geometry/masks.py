@@ -37,7 +37,7 @@ class MaskSet:
     def __init__(self, masks: Masks, image: Indices, sizes: Floats, images: Images, origin: Origin) -> None:
         self.origin = origin
         self.canvas = runs.Canvas(masks, image, _checked_sizes(masks, image, sizes, images, origin))
-        self.room = _room(self.canvas)
+        self.room = most_bounds(self.canvas)
         if (row := first(self.room > MAX_BOUNDS)) is not None:
             raise origin.fault(row, "segmentation", plural(self.room[row], "run"), f"at most {MAX_BOUNDS:,}")
         self.area, self.boxes = np.full(len(image), np.nan), np.zeros((len(image), 4))
@@ -94,7 +94,7 @@ def _checked_sizes(masks: Masks, image: Indices, sizes: Floats, images: Images, 
     return np.where(is_usable[:, None], sizes, 1).astype(np.int64)
 
 
-def _room(canvas: runs.Canvas) -> Longs:
+def most_bounds(canvas: runs.Canvas) -> Longs:
     """For each mask, the most bounds that it can have."""
     masks = canvas.masks
     room = masks.packed.lengths
@@ -130,7 +130,12 @@ class MaskOverlaps:
 
 
 def mask_geometry(truth: GroundTruth, detections: Detections, rules: OverlapRules, threads: int) -> Geometry:
-    return measured_masks(truth, detections, threads)[0]
+    geometry, masks = measured_masks(truth, detections, threads)
+    if rules.input_size is None:
+        return geometry
+    from detval.geometry.letterbox import letterbox_geometry
+
+    return letterbox_geometry(geometry, masks.objects, masks.detections, rules.input_size)
 
 
 def measured_masks(truth: GroundTruth, detections: Detections, threads: int) -> tuple[Geometry, MaskOverlaps]:

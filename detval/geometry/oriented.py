@@ -44,6 +44,10 @@ class _OrientedOverlaps:
 
 
 def oriented_geometry(truth: GroundTruth, detections: Detections, rules: OverlapRules, threads: int) -> Geometry:
+    if rules.probiou:
+        from detval.geometry.probiou import probiou_geometry
+
+        return probiou_geometry(truth, detections)
     (objects, object_extents), (found, found_extents) = _measured(truth), _measured(detections)
     return Geometry(object_extents, found_extents, _OrientedOverlaps(objects, found))
 

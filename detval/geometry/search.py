@@ -72,12 +72,13 @@ def find_pairs(
 ) -> Iterator[Pairs]:
     """Yield, in batches, all pairs with an overlap of `floor` or more, and perhaps others. Each batch is valid
     until the next is asked for. `is_region` is for each object."""
+    geometry = geometry.for_search(floor)
     tiles, largest = _build_tiles(geometry.objects, objects, is_region, pixel)
     boxes, corners, _, area = geometry.detections
     if geometry.refine is None:
         query = _Query(boxes, corners, _NO_AREAS, pixel, floor)
     else:
-        query = _Query(boxes, corners, _NO_AREAS if area is None else area, pixel, floor * _SLACK * geometry.is_local)
+        query = _Query(boxes, corners, _NO_AREAS if area is None else area, pixel, floor * _SLACK)
     position, stop = (int(offset) for offset in detections.by_image.offsets[[0, -1]])
     room = largest + min(_PAIRS_AT_ONCE, 4 * (stop - position))
     found = Pairs(np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room))

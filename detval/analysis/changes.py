@@ -36,7 +36,7 @@ class Profile:
         intervals = bootstrap(card, resampling, metric)
         images = image_rows(card, None, find_point(card.curve()).threshold)
         class_ap = dict(zip(card.class_names, card.ap.mean(axis=1).tolist(), strict=True))
-        return Profile(card.metrics[metric], intervals, class_ap, images["image_id"], images["fp"] + images["fn"])
+        return Profile(card.value(metric), intervals, class_ap, images["image_id"], images["fp"] + images["fn"])
 
 
 def class_changes(before: Profile, after: Profile, limit: int) -> list[Change]:

@@ -17,6 +17,7 @@ from detval.reporting.figures import Figure
 from detval.reporting.marks import Artist, Drawing
 from detval.reporting.page import Section
 from detval.reporting.pictures import image_name
+from detval.reporting.sections import what_was_read
 from detval.result import Result
 from detval.workflows.compare import Comparison
 
@@ -36,6 +37,9 @@ def comparison_section(comparison: Comparison, epochs: Mapping[str, tuple[str, f
         Figure(by_epoch(comparison.ranking, comparison.metric, epochs), caption, is_half=False) if has_epochs else None,
         _gaps(comparison, interval),
         Widget("rival_view", {"best": printable(comparison.ranking[0].name)}),
+        TableBlock(
+            Table("What was read", ["source"], [[line] for line in what_was_read(comparison.sources)]), is_folded=True
+        ),
     ]
     return Section("Checkpoints", "Checkpoints", _verdict(comparison), blocks)
 

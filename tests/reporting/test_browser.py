@@ -126,7 +126,7 @@ def test_a_class_leads_to_its_errors_and_on_to_their_examples(opened, sample):
     assert texts(tab, "#class [data-part=errors] td") == cells
     assert 0 <= tab.locator("#class").bounding_box()["y"] < 100
     follow(tab, tab.locator("#class [data-part=errors]").get_by_role("link", name="background"))
-    assert {text.split()[0] for text in texts(tab, "#gallery figcaption b")} == {"backgroundstar"}
+    assert {text.rpartition(" ")[0] for text in texts(tab, "#gallery figcaption b")} == {"background star"}
 
 
 def test_a_cell_of_the_matrix_leads_to_its_examples(opened, sample):
@@ -156,7 +156,7 @@ def test_a_picture_enlarges_and_shows_more(opened, sample, width):
     frames = card.locator(".frame"), tab.locator("#viewer .frame")
     close, wide = (float(frame.locator("svg").get_attribute("viewBox").split()[2]) for frame in frames)
     assert wide > close
-    assert frames[1].bounding_box()["width"] > frames[0].bounding_box()["width"]
+    assert frames[1].bounding_box()["width"] > 1.8 * frames[0].bounding_box()["width"]
     playwright.expect(frames[1].locator(".label").nth(1)).to_be_visible()
     first = tab.text_content("#viewer [data-part=caption]")
     tab.keyboard.press("ArrowRight")

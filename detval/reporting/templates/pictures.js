@@ -13,14 +13,16 @@ function svgElement(tag, attributes, ...children) {
 function marksOf(card) {
   return card.marks.map((number, position) => {
     const [role, text, path, dots, box] = data.marks[number];
-    return { role, text, path, dots, box, isStressed: position < card.stressed };
+    const isDetection = role === "false" || role === "hit";
+    const isStressed = position < card.stressed;
+    return { role, text, path, dots, box, isDetection, isStressed, look: isStressed ? `${role} stressed` : role };
   });
 }
 
 function shapeOf(mark) {
   return svgElement(
     "g",
-    { class: mark.isStressed ? `${mark.role} stressed` : mark.role },
+    { class: mark.look },
     svgElement("title", {}, `${data.roles[mark.role]}: ${mark.text}`),
     svgElement("path", { class: "halo", d: mark.path }),
     svgElement("path", { d: mark.path }),
@@ -33,19 +35,20 @@ function placeLabels(frame, marks, [x, y, width, height]) {
   for (const old of frame.querySelectorAll(".label")) old.remove();
   const [right, bottom] = [frame.clientWidth, frame.clientHeight];
   const inView = marks.filter(({ box }) => box[2] > x && box[0] < x + width && box[3] > y && box[1] < y + height);
-  const labels = inView.slice(0, MOST_LABELS).map((mark) => element("span", { className: `label ${mark.role}` }, mark.text));
+  const labelOf = (mark) => element("span", { className: `label ${mark.look}` }, mark.text);
+  const labels = inView.slice(0, MOST_LABELS).map(labelOf);
   frame.append(...labels);
   const sizes = labels.map((label) => [label.offsetWidth, label.offsetHeight]);
   const clamp = (value, most) => Math.max(0, Math.min(value, most));
   const taken = [];
   labels.forEach((label, position) => {
-    const { box, role } = inView[position];
+    const { box, isDetection } = inView[position];
     const [across, high] = sizes[position];
     const left = clamp(((box[0] - x) / width) * right, right - across);
     const above = clamp(((box[1] - y) / height) * bottom - high - 1, bottom - high);
     const below = clamp(((box[3] - y) / height) * bottom + 1, bottom - high);
     const isFree = (top) => taken.every(([l, t, r]) => Math.abs(top - t) >= high || left >= r || left + across <= l);
-    const top = (role === "false" || role === "hit" ? [above, below] : [below, above]).find(isFree);
+    const top = (isDetection ? [above, below] : [below, above]).find(isFree);
     if (top === undefined) return label.remove();
     taken.push([left, top, left + across]);
     Object.assign(label.style, { left: `${left}px`, top: `${top}px` });
@@ -53,7 +56,12 @@ function placeLabels(frame, marks, [x, y, width, height]) {
 }
 
 const labelling = new WeakMap();
-const resizing = new ResizeObserver((entries) => entries.forEach(({ target }) => labelling.get(target)()));
+const resizing = new ResizeObserver((entries) => {
+  for (const { target } of entries) {
+    if (target.isConnected) labelling.get(target)();
+    else resizing.unobserve(target);
+  }
+});
 
 function frameOf(card, isWide, labelsAll) {
   const view = isWide ? card.wide : card.close;
@@ -61,18 +69,24 @@ function frameOf(card, isWide, labelsAll) {
   const picture = svgElement("svg", { viewBox: view.join(" "), preserveAspectRatio: "none", "aria-hidden": true });
   const [x, y, width, height] = card.wide;
   const place = { x, y, width, height, preserveAspectRatio: "none" };
-  picture.append(card.photo === null ? svgElement("rect", place) : svgElement("image", { ...place, href: data.photos[card.photo] }));
-  picture.append(...marks.map(shapeOf).reverse());
+  if (card.photo === null) picture.append(svgElement("rect", place));
+  else picture.append(svgElement("image", { ...place, href: data.photos[card.photo] }));
+  // The subject lies on top, and an object's broken line on a detection's, which still shows through the gaps.
+  const layerOf = (mark) => 2 * mark.isStressed + !mark.isDetection;
+  picture.append(...marks.slice().sort((a, b) => layerOf(a) - layerOf(b)).map(shapeOf));
   const frame = element("div", { className: "frame" }, picture);
   frame.style.setProperty("--aspect", isWide ? card.aspect : CLOSE_ASPECT);
-  labelling.set(frame, () => placeLabels(frame, labelsAll ? marks : marks.slice(0, Math.min(card.stressed, MOST_LABELS_ON_CARD)), view));
+  const labelled = labelsAll ? marks : marks.slice(0, Math.min(card.stressed, MOST_LABELS_ON_CARD));
+  labelling.set(frame, () => placeLabels(frame, labelled, view));
   resizing.observe(frame);
   return frame;
 }
 
 function captionOf(card) {
-  const badge = card.kind ? [element("span", { className: card.kind === "correct" ? "badge right" : "badge" }, card.kind)] : [];
-  return [element("b", {}, ...badge, card.title), element("span", {}, card.text), element("small", {}, card.name)];
+  const title = element("b", {}, card.title);
+  const className = card.kind === "correct" ? "badge right" : "badge";
+  if (card.kind) title.prepend(element("span", { className }, card.kind), " ");
+  return [title, element("span", {}, card.text), element("small", {}, card.name)];
 }
 
 const viewer = document.getElementById("viewer");
@@ -81,11 +95,16 @@ const viewing = { cards: [], position: 0, isWide: true };
 
 function showInViewer() {
   const card = viewing.cards[viewing.position];
-  const undrawn = card.undrawn ? [element("small", {}, `${card.undrawn} more shapes are not drawn.`)] : [];
-  viewerParts.caption.replaceChildren(...captionOf(card), ...undrawn);
-  viewerParts.stage.replaceChildren(frameOf(card, viewing.isWide, true));
+  viewerParts.caption.replaceChildren(...captionOf(card));
+  if (card.undrawn) viewerParts.caption.lastChild.append(` (shapes not drawn: ${card.undrawn})`);
+  const frame = frameOf(card, viewing.isWide, true);
+  viewerParts.stage.replaceChildren(frame);
   viewerParts.zoom.textContent = viewing.isWide ? "Zoom in" : "Zoom out";
   viewerParts.zoom.hidden = card.close[2] >= card.wide[2];
+  // On a phone the picture is wider than the screen, and starts at its subject.
+  const [x, , width] = viewing.isWide ? card.wide : card.close;
+  const middle = (card.close[0] + card.close[2] / 2 - x) / width;
+  viewerParts.stage.scrollLeft = middle * frame.offsetWidth - viewerParts.stage.clientWidth / 2;
 }
 
 function stepInViewer(step) {
@@ -96,8 +115,8 @@ function stepInViewer(step) {
 function enlarge(card, among) {
   const cards = among.filter((other) => other.wide);
   Object.assign(viewing, { cards, position: cards.indexOf(card), isWide: true });
-  showInViewer();
   viewer.showModal();
+  showInViewer();
 }
 
 viewer.addEventListener("click", ({ target }) => {
@@ -115,7 +134,8 @@ viewer.addEventListener("keydown", ({ key }) => {
 function figureOf(card, among) {
   const figure = element("figure", {}, element("figcaption", {}, ...captionOf(card)));
   if (card.wide) {
-    const button = element("button", { type: "button", ariaLabel: `Enlarge ${card.title} in ${card.name}` }, frameOf(card, false, false));
+    const ariaLabel = `Enlarge ${card.title} in ${card.name}`;
+    const button = element("button", { type: "button", ariaLabel }, frameOf(card, false, false));
     button.addEventListener("click", () => enlarge(card, among));
     figure.prepend(button);
   }

@@ -11,7 +11,9 @@ function lookUp(curve, aim, wish, noun) {
   const [levels, points] = curve.aims[aim];
   const wordsOf = (point) => (curve.points[point] ?? curve.nothing).split(" ");
   const at = levels.findIndex((level) => level >= levelOf(aim, wish));
-  if (at < 0 && aim === "threshold") return { words: [wish, ...wordsOf().slice(1)], remark: "No score is that high, so nothing is kept." };
+  if (at < 0 && aim === "threshold") {
+    return { words: [wish, ...wordsOf().slice(1)], remark: "No score is that high, so nothing is kept." };
+  }
   if (at < 0) {
     const remark = `No threshold gives ${noun} ${wish}: this target cannot be reached. The nearest point is shown.`;
     return { words: wordsOf(points.at(-1)), remark, isUnreached: true };
@@ -19,8 +21,8 @@ function lookUp(curve, aim, wish, noun) {
   const held = curve.isWhole ? wish : levelOf(aim, levels[at]);
   const words = wordsOf(points[at]);
   if (aim === "threshold") words[0] = held;
-  if (held === wish) return { words, remark: "" };
-  return { words, remark: `This curve is too long to be held whole. The answer is for ${held}, the next value that is held.` };
+  const remark = `This curve is too long to be held whole. The answer is for ${held}, the next value that is held.`;
+  return { words, remark: held === wish ? "" : remark };
 }
 
 function startThresholdView(root) {
@@ -28,10 +30,9 @@ function startThresholdView(root) {
   const [line, dot] = root.querySelectorAll(".plot path");
   const curveNow = () => data.curves[parts.name.selectedIndex];
   const placeOf = (words) => `${1000 * words[RECALL]} ${1000 * (1 - words[PRECISION])}`;
-  let shown = [];
+  let isAsked = false; // Until then, each class starts at its own best F1.
 
   function show({ words, remark, isUnreached = false }) {
-    shown = words;
     fillTiles(parts.answer, words);
     parts.status.textContent = remark;
     parts.status.className = isUnreached ? "unreached" : "note";
@@ -44,12 +45,14 @@ function startThresholdView(root) {
   }
 
   function answer() {
+    isAsked = true;
     const wish = parts.value.valueAsNumber;
-    if (isNaN(wish)) show({ words: Array(shown.length).fill("-"), remark: "Type a number." });
+    if (isNaN(wish)) show({ words: Array(parts.answer.children.length).fill("-"), remark: "Type a number." });
     else show(lookUp(curveNow(), parts.aim.value, wish, parts.aim.selectedOptions[0].text));
   }
 
   function showBest() {
+    isAsked = false;
     const curve = curveNow();
     const words = (curve.points[curve.best[0]] ?? curve.nothing).split(" ");
     parts.aim.value = "threshold";
@@ -65,8 +68,8 @@ function startThresholdView(root) {
   parts.name.append(...data.curves.map((curve) => new Option(curve.name || "all classes", curve.name)));
   parts.name.addEventListener("change", () => {
     drawCurve();
-    if (parts.aim.value === "threshold" && !root.dataset.isAsked) showBest();
-    else answer();
+    if (isAsked) answer();
+    else showBest();
   });
   parts.aim.addEventListener("change", () => {
     parts.value.value = { threshold: 0.5, precision: 0.9, recall: 0.5, fp_per_image: 0.1 }[parts.aim.value];
@@ -75,13 +78,9 @@ function startThresholdView(root) {
   root.addEventListener("input", ({ target }) => {
     if (target === parts.slider) parts.value.value = data.stops[parts.aim.value][target.value];
     if (target !== parts.slider && target !== parts.value) return;
-    root.dataset.isAsked = "yes";
     answer();
   });
-  parts.best.addEventListener("click", () => {
-    delete root.dataset.isAsked;
-    showBest();
-  });
+  parts.best.addEventListener("click", showBest);
   choosers.thresholds = ({ name }) => {
     parts.name.selectedIndex = Math.max(data.curves.findIndex((curve) => curve.name === name), 0);
     drawCurve();

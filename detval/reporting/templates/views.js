@@ -65,8 +65,12 @@ function startChooser(id, root, views, show) {
 // Mistakes of different kinds come before a second one of any kind.
 function varied(cards) {
   const seen = {};
-  const turns = new Map(cards.map((card) => [card, (seen[card.kind] = (seen[card.kind] ?? 0) + 1)]));
-  return cards.slice().sort((a, b) => (a.kind === "correct") - (b.kind === "correct") || turns.get(a) - turns.get(b));
+  const turns = new Map();
+  for (const card of cards) {
+    seen[card.kind] = (seen[card.kind] ?? 0) + 1;
+    turns.set(card, seen[card.kind] + (card.kind === "correct" ? cards.length : 0));
+  }
+  return cards.slice().sort((a, b) => turns.get(a) - turns.get(b));
 }
 
 function startClassView(root) {
@@ -74,7 +78,8 @@ function startClassView(root) {
   startChooser("class", root, data.classes, (view) => {
     fillTiles(parts.numbers, view.numbers);
     parts.curve.hidden = !view.paths;
-    parts.curve.querySelectorAll(".plot path").forEach((path, position) => path.setAttribute("d", view.paths?.[position] ?? ""));
+    const lines = parts.curve.querySelectorAll(".plot path");
+    view.paths?.forEach((path, position) => lines[position].setAttribute("d", path));
     parts.threshold.href = address("thresholds", { name: view.name });
     for (const table of ["errors", "confusions"]) if (parts[table]) fillTable(parts[table], view[table]);
     const cards = varied(examples.filter((card) => card.classes.includes(view.name)));

@@ -6,10 +6,10 @@ import platform
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks import calls, coverage, facades, metrics, race, readers, ties, timing, training
+from benchmarks import calls, clusters, coverage, facades, metrics, race, readers, ties, timing, training
 from benchmarks.workloads import WORKLOADS
 
-SECTIONS = "race first-run readers calls streaming facades metrics classification coverage ties".split()
+SECTIONS = "race first-run readers calls streaming facades clusters metrics classification coverage ties".split()
 PACKAGES = (
     "detval",
     "numba",
@@ -64,6 +64,8 @@ def main():
         elif section == "coverage":
             print_table("Coverage of classes", coverage.CLASS_HEADINGS, coverage.class_coverage(seed, scale))
             print_table("Coverage of means", coverage.SUMMARY_HEADINGS, coverage.summary_coverage(seed, scale))
+        elif section == "clusters":
+            print_table("Clusters", clusters.HEADINGS, clusters.clusters(seed, scale))
         elif section == "ties":
             print_table("Ties", ties.HEADINGS, ties.ties(seed, scale))
         else:

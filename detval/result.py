@@ -72,8 +72,7 @@ class Result(Scorecard, ShownAsTables):
 
     def mean_iou(self, iou: float | None = None) -> float:
         """Over all true positives. Each class's is in `per_class`."""
-        verdicts = self.verdicts(iou)
-        return float(ratio(verdicts.overlap[verdicts.is_hit].sum(), verdicts.is_hit.sum()))
+        return float(ratio(*self.hit_overlaps(iou).sum(axis=1)))
 
     def at_threshold(
         self, score_threshold: float, name: Key | None = None, *, iou: float | None = None, beta: float = 1.0

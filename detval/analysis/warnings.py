@@ -16,7 +16,7 @@ _LOSE_ID_0 = ("coco", "lvis", "crowdpose")  # The summaries whose references des
 
 def warnings_of(card: Scorecard) -> list[str]:
     """Those that need the shapes are left out if the result does not keep them."""
-    found = [*_of_outcomes(card), *duplicates(card), *cut_by_cap(card)]
+    found = [*of_scores(card), *of_detections(card)]
     if not card.has_inputs:
         return found
     inputs = card.inputs
@@ -24,11 +24,12 @@ def warnings_of(card: Scorecard) -> list[str]:
     return [*input_warnings(card), *of_loading, *ground_truth_notes(card, inputs.truth), *found]
 
 
-def _of_outcomes(card: Scorecard) -> Iterator[str]:
+def of_scores(card: Scorecard) -> Iterator[str]:
+    """Those that need no outcome of a single detection."""
     protocol, positives = card.protocol, card.tally.positives[0, 0]
     if not positives.any():
         yield "There is no object to find, so the metrics are undefined."
-    elif not len(card.outcomes.score):
+    elif not card.has_detections:
         yield "There are no detections, so AP is 0."
     if protocol.summary == "mean" and not protocol.federated and positives.any() and not positives.all():
         names = [card.class_names[label] for label in np.flatnonzero(positives == 0)]
@@ -41,13 +42,19 @@ def _of_outcomes(card: Scorecard) -> Iterator[str]:
     if protocol.summary == "coco" and caps and caps[-1] != asked:
         theirs = "" if asked in caps else " and would print -1"
         yield f"AP is taken at the largest cap, {caps[-1]:,}. pycocotools asks for the cap {asked}{theirs}."
-    if protocol.cap_scope == "class" and caps and len(card.outcomes.score):
+
+
+def of_detections(card: Scorecard) -> Iterator[str]:
+    protocol, caps, positives = card.protocol, card.protocol.max_detections, card.tally.positives[0, 0]
+    if protocol.cap_scope == "class" and caps and card.has_detections:
         counts = np.bincount(card.outcomes.label + 1, minlength=len(positives) + 1)[1:]
         if short := np.count_nonzero((counts < caps[-1]) & (positives > 0)):
             yield (
                 f"Found {plural(int(short), 'class')} with fewer than {caps[-1]:,} detections. Fixed AP is meant for "
                 "each class's best over all images, without a cap on each image, and more would raise it."
             )
+    yield from duplicates(card)
+    yield from cut_by_cap(card)
 
 
 def ground_truth_notes(card: Scorecard, truth: GroundTruth) -> Iterator[str]:

@@ -48,7 +48,8 @@ def summary_table(card: Scorecard, intervals: Intervals | None = None) -> Table:
     for name, ap in _side_by_side(card).items():
         mean = float(np.nanmean(ap)) if not np.isnan(ap).all() else None
         rows.append([f"{card.headline}, {name}", mean, *[None] * (len(headings) - 2)])
-    counts = (card.scope.image_count, int(card.tally.positives[0, 0].sum()), len(card.outcomes.sequence))
+    objects, detections = (int(sum(row[key] for row in card.per_class.values())) for key in ("objects", "detections"))
+    counts = (card.scope.image_count, objects, detections)
     note = ", ".join(plural(count, noun) for count, noun in zip(counts, ("image", "object", "detection"), strict=True))
     note = f"Scored {note}. {SCOPE_OF_INTERVALS}" if intervals else f"Scored {note}."
     return Table(f"Protocol: {describe(card.protocol)}", headings, rows, note)

@@ -81,16 +81,21 @@ class Curve:
         return {"score": self.scores, **{name: getattr(self, name) for name in names}}
 
 
-def ultralytics_operating_point(curves: Sequence[Curve]) -> tuple[float, float]:
-    """The precision and recall that Ultralytics prints: class means where the smoothed mean F1 peaks."""
-    if not curves:
-        return float("nan"), float("nan")
+def by_confidence(curves: Sequence[Curve]) -> Floats:
+    """Precision and recall x curve x 1,000 confidences, as Ultralytics samples them."""
     confidence = np.linspace(0, 1, 1000)
-    precision, recall = np.zeros((2, len(curves), len(confidence)))
+    precision, recall = sampled = np.zeros((2, len(curves), len(confidence)))
     for row, curve in enumerate(curves):
         if len(curve):
             precision[row] = np.interp(-confidence, -curve.scores, curve.precision, left=1)
             recall[row] = np.interp(-confidence, -curve.scores, curve.recall, left=0)
+    return sampled
+
+
+def ultralytics_operating_point(precision: Floats, recall: Floats) -> tuple[float, float]:
+    """The precision and recall that Ultralytics prints: class means where the smoothed mean F1 peaks."""
+    if not len(precision):
+        return float("nan"), float("nan")
     f1 = (2 * precision * recall / (precision + recall + 1e-16)).mean(axis=0)
     best = np.convolve(np.pad(f1, 50, mode="edge"), np.full(101, 1 / 101), mode="valid").argmax()
     return float(precision[:, best].mean()), float(recall[:, best].mean())

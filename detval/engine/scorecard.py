@@ -11,7 +11,8 @@ from detval.data.dataset import Detections, GroundTruth
 from detval.data.join.lookup import find_classes
 from detval.engine.accumulation import Accumulator, Tally, View
 from detval.engine.admission import cap_classes
-from detval.engine.curves import Curve, ultralytics_operating_point
+from detval.engine.class_scores import ClassScores
+from detval.engine.curves import Curve, by_confidence
 from detval.engine.interpolation import INTERPOLATIONS, Interpolation
 from detval.engine.outcomes import Outcomes, Verdicts
 from detval.engine.protocol import Protocol
@@ -66,14 +67,19 @@ class Scorecard:
         self.warnings: list[str] = []
         self._verdicts: dict[int, Verdicts] = {}
         self._surroundings = surroundings
+        scores = self.class_scores()
+        self.metrics = scores.metrics(self.protocol, scope.classes)
+        self.tally: Tally = scores.tally._replace(samples=np.empty(0))
+
+    def class_scores(self) -> ClassScores:
         metrics, interpolation = metrics_of(self.protocol), INTERPOLATIONS[self.protocol.interpolation]
         tally = self.accumulator.tally(views_of(metrics), interpolation, keep=int(interpolation.is_mean_of_levels))
-        summary = self._summary_of(metrics, tally)
-        self.metrics: dict[str, float] = {metric.name: summary.exact(metric) for metric in metrics}
-        self.tally: Tally = tally._replace(samples=np.empty(0))
-        if self.protocol.summary == "ultralytics":
-            curves = [self.curve_at(label, 0) for label in np.flatnonzero(tally.positives[0, 0]).tolist()]
-            self.metrics["precision"], self.metrics["recall"] = ultralytics_operating_point(curves)
+        summary, positives = self._summary_of(metrics, tally), tally.positives[0, 0]
+        swept = {metric: summary.per_class(metric) for metric in metrics if metric.is_swept}
+        if self.protocol.summary != "ultralytics":
+            return ClassScores(tally, swept, None)
+        curves = [self._curve(label, 0, positives) for label in np.flatnonzero(positives).tolist()]
+        return ClassScores(tally, swept, by_confidence(curves))
 
     @property
     def protocol(self) -> Protocol:
@@ -92,6 +98,10 @@ class Scorecard:
     def ap(self) -> Floats:
         """Class x threshold."""
         return self.tally.ap[0, 0]
+
+    @property
+    def has_detections(self) -> bool:
+        return len(self.outcomes.score) > 0
 
     @property
     def has_inputs(self) -> bool:
@@ -160,6 +170,12 @@ class Scorecard:
             self._verdicts = {threshold: verdicts}
         return verdicts
 
+    def hit_overlaps(self, iou: float | None = None) -> Floats:
+        """Two rows: each class's sum of overlaps over its true positives, and their number."""
+        verdicts = self.verdicts(iou)
+        count = functools.partial(np.bincount, self.outcomes.label[verdicts.is_hit], minlength=len(self.class_names))
+        return np.array([count(verdicts.overlap[verdicts.is_hit]), count()])
+
     def curve(self, name: Key | None = None, iou: float | None = None) -> Curve:
         """The precision-recall curve of one class, given by name or id, or of all classes pooled."""
         return self.curve_at(self.label_of(name), self.protocol.threshold_index(iou))
@@ -170,7 +186,10 @@ class Scorecard:
 
     def curve_at(self, label: int | None, threshold: int) -> Curve:
         """`curve` for positions among the classes and thresholds."""
-        verdicts, ranking, positives = self._verdicts_at(threshold), self.ranking, self.tally.positives[0, 0]
+        return self._curve(label, threshold, self.tally.positives[0, 0])
+
+    def _curve(self, label: int | None, threshold: int, positives: Longs) -> Curve:
+        verdicts, ranking = self._verdicts_at(threshold), self.ranking
         rows = self._pooled_rows if label is None else Ragged(ranking.rows, ranking.offsets).row(label)
         rows = rows[verdicts.is_hit[rows] | verdicts.is_false[rows]]
         count = positives.sum() if label is None else positives[label]
@@ -191,12 +210,11 @@ class Scorecard:
         columns |= {m.name.removeprefix("m"): summary.per_class(m)[0] for m in metrics if not m.frequency}
         outcomes, verdicts, objects = self.outcomes, self.verdicts(), self.tally.positives[0, 0]
         count = functools.partial(np.bincount, minlength=outcomes.class_count)
-        hit_label = outcomes.label[verdicts.is_hit]
-        tp, fp = count(hit_label), count(outcomes.label[verdicts.is_false])
+        tp, fp = count(outcomes.label[verdicts.is_hit]), count(outcomes.label[verdicts.is_false])
         columns |= {"objects": objects, "detections": np.diff(self.ranking.offsets), "tp": tp, "fp": fp}
         with np.errstate(invalid="ignore"):
             columns |= {"fn": objects - tp, "precision": tp / (tp + fp), "recall": tp / objects}
-            columns["mean_iou"] = count(hit_label, verdicts.overlap[verdicts.is_hit]) / tp
+            columns["mean_iou"] = self.hit_overlaps()[0] / tp
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)
         return {name: dict(zip(columns, row, strict=True)) for name, row in zip(self.class_names, rows, strict=True)}
 

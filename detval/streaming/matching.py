@@ -12,6 +12,8 @@ from detval.api import Task
 from detval.data.catalog import Classes, Images
 from detval.data.dataset import CheckedCells, Detections, GroundTruth
 from detval.data.shapes import Shapes
+from detval.engine.admission import cap_classes
+from detval.engine.outcomes import OVER_CAP
 from detval.engine.protocol import Protocol
 from detval.engine.scope import Scope
 from detval.engine.scorecard import Scorecard
@@ -38,12 +40,14 @@ def match_partial(
     classes: list[Key] | None,
     threads: int,
     inspect: bool,
+    with_surroundings: bool = True,
 ) -> PartialResult:
     """`inspect` looks for suspicious input, which can be done only while the shapes are at hand."""
     outcomes, scope, _, inputs = match_inputs(truth, detections, protocol, threads, None, classes)
     partial = PartialResult.of(image_ids, scope.classes, outcomes, inputs)
-    around = Surroundings.of(truth, detections, inputs.geometry, outcomes, scope, threads)
-    partial = replace(partial, surroundings=around)
+    if with_surroundings:
+        around = Surroundings.of(truth, detections, inputs.geometry, outcomes, scope, threads)
+        partial = replace(partial, surroundings=around)
     if not inspect:
         return partial
     if len(image_ids) > _IMAGES_TO_INSPECT:
@@ -101,7 +105,9 @@ class PartialMatcher:
         checked = self.task.truth.checked
         return None if checked is None else Ragged(*group_rows(checked.image, len(self.task.truth.images)))
 
-    def match(self, positions: Array, detections: Detections, inspect: bool = False) -> PartialResult:
+    def match(
+        self, positions: Array, detections: Detections, inspect: bool = False, with_surroundings: bool = True
+    ) -> PartialResult:
         """`detections.image` refers to `positions`, which lists images of the ground truth, perhaps some twice."""
         task, truth = self.task, self.task.truth
         images = truth.images.take(positions.tolist())
@@ -117,12 +123,23 @@ class PartialMatcher:
         )
         own = replace(own, origin=Origin(truth.origin.source, truth.origin.noun, own.origin.ids, own.origin.numbers))
         detections = replace(detections, images=images)
-        return match_partial(own, detections, images.ids, task.protocol, task.classes, task.threads, inspect)
+        return match_partial(
+            own, detections, images.ids, task.protocol, task.classes, task.threads, inspect, with_surroundings
+        )
 
 
 def slots_of(counts: Array | Sequence[int]) -> Indices:
     """Each row's position among images that have these numbers of rows."""
     return np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+
+
+def _capped(around: Surroundings) -> Surroundings:
+    """A cap on a whole class applies only once all images are joined."""
+    outcomes = cap_classes(around.outcomes)
+    if outcomes is around.outcomes:
+        return around
+    overlaps = around.overlaps.take(np.flatnonzero(outcomes.tier[around.overlaps.detection] < OVER_CAP))
+    return replace(around, outcomes=outcomes, overlaps=overlaps)
 
 
 def result_of(
@@ -137,7 +154,7 @@ def result_of(
         threads,
         fingerprint=fingerprint,
         choices=choices,
-        surroundings=partial.surroundings,
+        surroundings=partial.surroundings and _capped(partial.surroundings),
     )
     result.warnings[:0] = partial.warnings
     return result

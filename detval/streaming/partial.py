@@ -116,13 +116,17 @@ def extra_classes(known: Classes, keys: Iterable[Key | None]) -> list[Key]:
     return [added[i] for i in key_order(added)]
 
 
+def all_classes(catalogs: Sequence[Classes]) -> Classes:
+    """The first's, and then the others in order."""
+    others = {key: name for own in catalogs for key, name in zip(own.ids, own.names, strict=True)}
+    added = extra_classes(catalogs[0], others)
+    return catalogs[0].extended(added, [others[key] for key in added])
+
+
 def _with_all_classes(parts: Sequence[PartialResult | Surroundings]) -> tuple[Classes, list[Outcomes]]:
-    """The first part's classes and then the others in order, and each part's outcomes under those."""
-    known = parts[0].classes
+    """`all_classes`, and each part's outcomes under those."""
     catalogs = {id(part.classes): part.classes for part in parts}
-    others = {key: name for own in catalogs.values() for key, name in zip(own.ids, own.names, strict=True)}
-    added = extra_classes(known, others)
-    classes = known.extended(added, [others[key] for key in added])
+    classes = all_classes(list(catalogs.values()))
     labels = {i: np.array([*map(classes.position.__getitem__, own.ids), -1], np.int32) for i, own in catalogs.items()}
     return classes, [relabelled(part.outcomes, labels[id(part.classes)], len(classes)) for part in parts]
 

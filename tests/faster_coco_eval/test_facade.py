@@ -76,6 +76,12 @@ def test_lvis_style(iou_type, params):
     assert expected["stats"][0] != scored(installed, scene, iou_type, params)["stats"][0]
 
 
+@pytest.mark.parametrize("ratio", [0.02, 0.005])
+def test_boundaries(ratio):
+    scene = coco_scene(3, "segm", images=8)
+    assert_same(lambda api: scored(api, scene, "boundary", boundary_dilation_ratio=ratio))
+
+
 def test_inverted_boxes_match_nothing():
     scene = coco_scene(3, images=10)
     for side, step in ((2, 3), (3, 4)):

@@ -1,15 +1,23 @@
 import json
 import os
+import pickle
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster, WorkerPlugin
 
 import detval
+from detval.streaming import cluster as cluster_module
+from detval.streaming import cluster_result, shard_tasks
 from detval.streaming import shards as shards_module
 from tests.builders.scenes import coco_scene
+from tests.conftest import ROOT
 from tests.streaming.test_evaluator import assert_same_bits, assert_same_mistakes
+
+distributed = pytest.importorskip("distributed")
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
 
 
 def write_shards(folder, iou_type="bbox"):
@@ -35,7 +43,7 @@ def write_shards(folder, iou_type="bbox"):
     ],
 )
 def test_shards_give_the_bits_of_one_file(protocol, iou_type, options, tmp_path, monkeypatch):
-    monkeypatch.setattr(shards_module, "_ROWS_PER_TASK", 40)
+    monkeypatch.setattr(shard_tasks, "_ROWS_PER_TASK", 40)
     truth, folder, joined = write_shards(tmp_path, iou_type)
     result = detval.evaluate_shards(truth, folder, protocol, iou_type, **options)
     expected = detval.evaluate(truth, joined, protocol, iou_type, **options)
@@ -47,13 +55,53 @@ def test_shards_give_the_bits_of_one_file(protocol, iou_type, options, tmp_path,
 
 @pytest.fixture(scope="module")
 def cluster():
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
-    ) as local:
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as local:
         yield local
 
 
-class DiesOnce(WorkerPlugin):
+@pytest.fixture
+def by_class(monkeypatch):
+    """A cluster scores even a small job class by class, in several runs."""
+    monkeypatch.setattr(shards_module, "_MOST_ROWS_TO_GATHER", 0)
+    monkeypatch.setattr(cluster_result, "_ROWS_PER_TASK", 60)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "iou_type", "options"),
+    [
+        ("coco", "bbox", {"extra_metrics": "oLRP,FROC,MR"}),
+        ("coco", "segm", {"classes": [2, 7], "class_agnostic": True}),
+        ("voc07", "bbox", {"image_ids": None}),
+        ("lvis-fixed", "bbox", {"max_detections": 50}),
+        ("ultralytics", "bbox", {}),
+    ],
+)
+def test_scores_by_class_have_the_same_bits(protocol, iou_type, options, by_class, monkeypatch, tmp_path):
+    monkeypatch.setattr(cluster_module.Cluster, "is_remote", True)
+    truth, folder, joined = write_shards(tmp_path, iou_type)
+    if "image_ids" in options:
+        options = {"image_ids": [image["id"] for image in json.loads(truth.read_text())["images"]][3:]}
+    result = detval.evaluate_shards(truth, folder, protocol, iou_type, **options)
+    expected = detval.evaluate(truth, joined, protocol, iou_type, **options)
+    assert_same_bits(result, expected)
+    assert (str(result.tables()), result.mean_iou()) == (str(expected.tables()), expected.mean_iou())
+    assert result.to_dict()["fingerprint"] == expected.fingerprint
+    assert "_gathered" not in vars(result)
+    result = pickle.loads(pickle.dumps(result))
+    assert result.operating_point() == expected.operating_point()
+    np.testing.assert_equal(result.errors().gains, expected.errors().gains)
+
+
+def test_shards_that_have_changed_are_not_gathered(by_class, monkeypatch, tmp_path):
+    monkeypatch.setattr(cluster_module.Cluster, "is_remote", True)
+    truth, folder, _ = write_shards(tmp_path)
+    result = detval.evaluate_shards(truth, folder)
+    (folder / "part_8.json").write_text("[]")
+    with pytest.raises(detval.InputError, match="have changed"):
+        result.curve()
+
+
+class DiesOnce(distributed.WorkerPlugin):
     """Kills the worker that is the first to finish matching, with the outcomes and shards that it holds."""
 
     def __init__(self, marker):
@@ -74,10 +122,28 @@ def test_the_command_on_a_cluster(cluster, run, tmp_path):
     assert (done.exit_code, "part_8.json: record 0" in done.stderr) == (2, True)
 
 
-def test_a_worker_is_killed_midway(cluster, tmp_path):
+def test_a_worker_is_killed_midway(cluster, by_class, tmp_path):
     truth, folder, joined = write_shards(tmp_path)
-    with Client(cluster) as client:
+    with distributed.Client(cluster) as client:
         client.register_plugin(DiesOnce(tmp_path / "died"))
         result = detval.evaluate_shards(truth, folder, scheduler=client)
     assert (tmp_path / "died").exists()
-    assert_same_bits(result, detval.evaluate(truth, joined))
+    expected = detval.evaluate(truth, joined)
+    assert_same_bits(result, expected)
+    assert_same_mistakes(result, expected)  # The client is closed, so this process reads the shards again.
+
+
+@pytest.mark.filterwarnings("ignore:Port 8787")
+def test_a_cluster_without_workers_whose_scheduler_stops(tmp_path):
+    script = "import detval.cli, detval.streaming.cluster as c; c._PATIENCE = 0.1; detval.cli.main()"
+    with distributed.LocalCluster(n_workers=0, **LOOPBACK) as empty:
+        address = empty.scheduler_address
+        command = [sys.executable, "-c", script, "eval", *write_shards(tmp_path)[:2], "--scheduler", address]
+        process = subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True)
+        first = process.stderr.readline()
+    try:
+        rest = process.communicate(timeout=120)[1]
+    finally:
+        process.kill()
+    assert first == f"The cluster at {address} has no workers. Waiting for one.\n"
+    assert (process.returncode, rest) == (2, f"error: scheduler: {address} stopped before the work was done\n")

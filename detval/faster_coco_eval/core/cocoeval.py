@@ -9,7 +9,8 @@ from detval.coco.dataset import alias
 from detval.engine.protocol import Protocol, make_protocol
 
 # The rules of each iouType. Unlike pycocotools, faster-coco-eval adds nothing to the divisor of precision.
-_RULES = {kind: make_protocol(Protocol(epsilon=0.0), iou_type=kind) for kind in ("bbox", "segm", "keypoints")}
+_TYPES = ("bbox", "segm", "boundary", "keypoints")
+_RULES = {kind: make_protocol(Protocol(epsilon=0.0), iou_type=kind) for kind in _TYPES}
 _RULES["keypoints_crowd"] = _RULES["keypoints"]
 
 

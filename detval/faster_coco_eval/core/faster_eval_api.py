@@ -14,12 +14,13 @@ from detval.coco.dataset import annotated_categories
 from detval.coco.federated import frequency_groups
 from detval.coco.params import copied, require_no_overrides, with_params
 from detval.coco.run import run
+from detval.engine.protocol import Protocol
 from detval.faster_coco_eval.core import batches, matches
 from detval.faster_coco_eval.core.cocoeval import Params
 from detval.faster_coco_eval.core.summary import CROWD_LEVELS, Stat, has_crowd_levels, stats_of
 
 _LOG = logging.getLogger("faster_coco_eval.core.cocoeval")
-_PERSON_IN_BOX = 0.53  # The share of its box that stands for an area, as in CrowdPose.
+_PERSON_IN_BOX = Protocol.named("crowdpose").box_area_share
 
 
 class COCOeval_faster:  # noqa: N801
@@ -81,7 +82,9 @@ class COCOeval_faster:  # noqa: N801
         params.imgIds, params.maxDets = list(np.unique(params.imgIds)), sorted(params.maxDets)
         if params.useCats:
             params.catIds = list(np.unique(params.catIds))
-        protocol = with_params(params.rules, params, federated=self.lvis_style)
+        protocol = with_params(
+            params.rules, params, federated=self.lvis_style, dilation_ratio=self.boundary_dilation_ratio
+        )
         box_share = _PERSON_IN_BOX if protocol.needs.has_keypoints and not self.use_area else None
         matched = run(self.cocoGt, self.cocoDt, params, protocol, is_lenient=True, box_share=box_share)
         return batches.images_of(matched, params)
@@ -126,6 +129,8 @@ class COCOeval_faster:  # noqa: N801
         if not self._paramsEval:
             return {}
         params = copied(self._paramsEval)
+        if params.rules.needs.is_eroded:
+            raise NotImplementedError('ious: of boundaries, detval keeps only those that match, in eval["matched"]')
         params.iouType = params.rules.iou_type
         return evaluator.ious_of(evaluator.prepared(self.cocoGt, self.cocoDt, params))
 

@@ -35,7 +35,7 @@ from detval.runtime.threads import thread_count
 def load_ground_truth(
     source: Annotations, *, iou_type: str | None = None, **options: Unpack[GroundTruthOptions]
 ) -> GroundTruth:
-    """Read and validate ground truth: a file, folder or archive in any supported format, or a COCO dict.
+    """Read and validate ground truth: a file, folder or archive in any supported format, or annotations in memory.
 
     With `iou_type`, shapes that it does not need are skipped. Bad input raises `InputError`. The source is never
     changed.
@@ -44,7 +44,7 @@ def load_ground_truth(
     ['circle', 'cross']
     """
     truth = loading.load_truth(source, _for_iou_type(iou_type, options))
-    loading.require_applied(options, [truth.choices])
+    loading.require_applied({**options, "class_map": None}, [truth.choices])  # It may yet apply to detections.
     return truth
 
 
@@ -54,8 +54,8 @@ def load_detections(
 ) -> Detections:
     """Read detections and join them to the ground truth's images and classes.
 
-    `source` is a file, folder or archive in any supported format, a list of COCO records, or pycocotools' N x 7
-    array (image id, x, y, width, height, score, category id). With `iou_type`, other shapes are skipped.
+    `source` is a file, folder or archive in any supported format. In memory it is a table, a list of COCO records, a
+    list with an entry for each image, or pycocotools' N x 7 array. With `iou_type`, other shapes are skipped.
     """
     truth = loading.load_truth(ground_truth, _for_iou_type(iou_type, only(EitherSideOptions, options)))
     rules = {"drops_unknown_images": Protocol.named(truth.protocol).drops_unknown_images}
@@ -105,8 +105,10 @@ class Task:
         """From the arguments of `evaluate`."""
         settings, reading = only(ProtocolOptions, options), only(InputOptions, options)
         image_ids, classes = as_key_list(options.get("image_ids")), as_key_list(options.get("classes"))
+        make_protocol(**{name: value for name, value in settings.items() if name != "sigmas"})  # To refuse them early.
         chosen = None if protocol is None else make_protocol(protocol, iou_type=iou_type, **settings)
         shapes = chosen.iou_type if chosen else iou_type or "bbox"
+        reading["class_agnostic"] = chosen.class_agnostic if chosen else options.get("class_agnostic")
         truth = loading.load_truth(ground_truth, _for_iou_type(shapes, reading))
         chosen = chosen or make_protocol(truth.protocol, iou_type=iou_type, **settings)
         if classes is not None:
@@ -146,7 +148,10 @@ class Task:
 
 def reading_under(protocol: Protocol, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options, with what a protocol says of how sources are read."""
-    return {**options, "iou_type": protocol.iou_type, "drops_unknown_images": protocol.drops_unknown_images}
+    return {
+        **options,
+        **{name: getattr(protocol, name) for name in ("iou_type", "drops_unknown_images", "class_agnostic")},
+    }
 
 
 def require_sources(sources: Iterable[Any]) -> None:

@@ -32,6 +32,7 @@ LIMITS = {"bytes": 500_000_000, "unpacked_bytes": 1_000_000_000, "files": 5_000,
 DOCKER_IMAGE = "codalab/codalab-legacy:py312"
 
 PROTOCOL = Option("The rules to score by.", "those of the ground truth's format", choices=PROTOCOLS)
+_DETECTION_COLUMNS = Option("The columns of a table of detections.", metavar="LIST")
 IOU_TYPE = Option("The shapes to compare.", "the protocol's", choices=tuple(IOU_TYPES))
 
 
@@ -41,11 +42,17 @@ class _HasDataset(typing.Protocol):
     dataset: Any
 
 
-# A path, or ground truth or detections in memory: loaded, or as a dict, a list or an array.
-Annotations = PathLike | Sized | _HasDataset
+class _HasItems(typing.Protocol):
+    """Such as a pandas Series."""
+
+    def items(self) -> Iterable[tuple[Any, Any]]: ...
+
+
+# A path, or ground truth or detections in memory: loaded, or as a dict, a list, a table or an array.
+Annotations = PathLike | Sized | Iterable[Any] | _HasDataset
 Key = int | str
 Numbers = float | str | Iterable[float]
-Names = PathLike | Sequence[str] | Mapping[int, str]
+Names = PathLike | Sequence[str | None] | Mapping[int, str] | Mapping[str, int] | _HasItems
 # A field of the ground truth's images, a table of images and groups, a mapping of each image to its group, or a
 # mapping of each group to its images.
 ImageGroups = PathLike | Mapping[Any, Any]
@@ -60,6 +67,10 @@ class EitherSideOptions(ThreadOptions, total=False):
     """For whichever side leaves them open."""
 
     names: Annotated[Names | None, Option("Names for class numbers: one on each line, or a data.yaml.", metavar="FILE")]
+    class_map: Annotated[
+        PathLike | Mapping[Any, str] | None,
+        Option("Renames and merges classes on both sides: a table of from,to.", metavar="FILE"),
+    ]
     box_format: Annotated[
         str | None, Option("For files whose format fixes none. A final n: normalised.", choices=BOX_FORMATS)
     ]
@@ -123,7 +134,7 @@ class DetectionOptions(EitherSideOptions, JoinOptions, total=False):
         str | None,
         Option("The detections' format.", "recognised from their content", choices=tuple(formats_of("detections"))),
     ]
-    detection_columns: Annotated[Columns | None, Option("The columns of a table of detections.", metavar="LIST")]
+    detection_columns: Annotated[Columns | None, _DETECTION_COLUMNS]
     detection_names: Annotated[Names | None, Option("Names for the detections' class numbers alone.", metavar="FILE")]
 
 
@@ -172,6 +183,8 @@ class EvaluationOptions(ProtocolOptions, SubsetOptions, InputOptions, total=Fals
 
 class EvaluatorOptions(ProtocolOptions, SubsetOptions, GroundTruthOptions, BatchOptions, total=False):
     """All that `detval.Evaluator` takes."""
+
+    detection_columns: Annotated[Columns | None, _DETECTION_COLUMNS]
 
 
 class DrawOptions(TypedDict, total=False):

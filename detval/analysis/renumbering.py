@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from detval.analysis.rematch import match_across_classes
-from detval.data.join.classes import names_option
+from detval.data.join.class_readings import names_option
 from detval.engine.outcomes import Links
 from detval.engine.scorecard import Scorecard
 from detval.errors import plural, quote

@@ -40,7 +40,7 @@ def assemble_ground_truth(records: Records) -> GroundTruth:
 
     return GroundTruth(
         images,
-        _with_distinct_names(classes, label),
+        with_distinct_names(classes, label),
         image,
         label,
         shapes,
@@ -50,11 +50,14 @@ def assemble_ground_truth(records: Records) -> GroundTruth:
         records.image_naming,
         "index" if records.class_naming == "number" else records.class_naming,
         lists_classes=records.classes is not None and records.lists_classes,
+        lists_images=records.images is not None and records.lists_images,
         normalised=split_box_format(records.box_format)[1],
         protocol=records.protocol,
         listed=np.argsort(order).astype(np.int32) if len(images) == len(listed) else None,
         listed_classes=tuple(map(classes.position.__getitem__, listed_ids)),
         skeletons=records.skeletons,
+        is_classless=records.is_classless,
+        has_root_class=records.has_root_class and not (label == 0).any(),
         first_pixel=records.first_pixel,
         choices=records.choices,
         checked=_checked_cells(records, images, classes),
@@ -98,7 +101,7 @@ def _without_repeated_ids(classes: Classes, source: str) -> Classes:
     return classes.take(list(classes.position.values()))
 
 
-def _with_distinct_names(classes: Classes, label: Indices) -> Classes:
+def with_distinct_names(classes: Classes, label: Indices) -> Classes:
     """Add the id to repeated names. One that alone has objects stays plain: Roboflow repeats it for a dummy."""
     if len(set(classes.names)) == len(classes):
         return classes

@@ -35,6 +35,14 @@ class CheckedCells(NamedTuple):
     partial: Bools  # Not every object was drawn. Otherwise: the class is known to be present or absent.
 
 
+class ClassMap(NamedTuple):
+    """How a ground truth's classes were renamed and merged."""
+
+    renames: dict[str, str]
+    before: Classes
+    positions: list[int]  # For each class before: the class that it is now.
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class GroundTruth:
     """A data set's objects, one a row. Images and classes are in rising order of id."""
@@ -50,11 +58,15 @@ class GroundTruth:
     image_naming: Naming = "id"
     class_naming: Naming = "id"
     lists_classes: bool = True  # False: classes without objects may exist that the source cannot name.
+    lists_images: bool = True  # False: likewise images.
     normalised: bool = False  # Coordinates are fractions of images whose sizes are unknown.
     protocol: str = "coco"  # The one that its format selects.
     listed: Indices | None = None  # Images in the order of the source or image set, where that differs.
     listed_classes: tuple[int, ...] = ()  # Likewise the classes.
-    first_pixel: int = 0  # See Records.
+    first_pixel: int = 0  # For this and the next two, see Records.
+    is_classless: bool = False
+    has_root_class: bool = False
+    class_map: ClassMap | None = None
     selected: Bools | None = None  # The images to score, if not all.
     checked: CheckedCells | None = None
     skeletons: dict[Key, Limbs] = field(default_factory=dict)  # By class id.
@@ -66,6 +78,11 @@ class GroundTruth:
 
     def __repr__(self) -> str:
         return f"<GroundTruth: {len(self.images)} images, {len(self.classes)} classes, {len(self)} objects>"
+
+    @property
+    def numbered_classes(self) -> Classes:
+        """The classes as the source numbers them, which `listed_classes` and detections' numbers refer to."""
+        return self.classes if self.class_map is None else self.class_map.before
 
     def take(self, rows: Array) -> "GroundTruth":
         """Some of the objects, given in rising order, with all images and classes."""

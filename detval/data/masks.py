@@ -1,6 +1,7 @@
 """Masks as they were written: polygons, run lengths or COCO's packed strings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,25 @@ class Masks(NamedTuple):
     def polygons(self, row: int) -> list[Floats]:
         """The flat x, y lists of a POLYGONS mask."""
         return [self.numbers.row(part) for part in range(self.parts[row], self.parts[row + 1])]
+
+    def segmentations(self, as_list: Callable[[Floats], list[Any]] = np.ndarray.tolist) -> list[Any]:
+        """COCO's `segmentation` values, or None for a row without a mask. `as_list` spells their numbers."""
+        numbers = as_list(self.numbers.values)
+        lists = [numbers[start:stop] for start, stop in pairwise(self.numbers.offsets.tolist())]
+        parts, sizes = self.parts.tolist(), as_list(self.size)
+        text, ends = self.packed.values.tobytes().decode("latin1"), self.packed.offsets.tolist()
+
+        def one(row: int, kind: int) -> Any:
+            if kind == POLYGONS:
+                return lists[parts[row] : parts[row + 1]]
+            if kind not in (PACKED, RUNS):
+                return None
+            return {
+                "size": sizes[row],
+                "counts": text[ends[row] : ends[row + 1]] if kind == PACKED else lists[parts[row]],
+            }
+
+        return [one(row, kind) for row, kind in enumerate(self.kind.tolist())]
 
     @staticmethod
     def of_polygons(polygons: Ragged) -> "Masks":

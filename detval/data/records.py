@@ -10,6 +10,8 @@ from detval.io.readings import Choices
 from detval.runtime.arrays import Floats, Indices
 from detval.runtime.ragged import Ragged
 
+ONLY_CLASS = "object"  # What the class is called where there is just one, or all are pooled.
+
 
 @dataclass(eq=False)
 class Records:
@@ -33,6 +35,8 @@ class Records:
     lists_images: bool = True  # False: `images` may lack some without objects, though they have ids.
     classes: Classes | None = None
     lists_classes: bool = True  # False: `classes` may be incomplete.
+    is_classless: bool = False  # The source has no classes, so every row is of the ONLY_CLASS.
+    has_root_class: bool = False  # Category 0 stands for the whole data set, and detectors do not count it.
     assumes_classes: bool = False  # `classes` is not the source's own list, but the order that its writers use.
     only_for: str | None = None  # See Shapes.
     protocol: str = "coco"  # The one that this format's users expect.

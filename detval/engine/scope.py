@@ -10,11 +10,10 @@ import numpy as np
 from detval.data.catalog import Classes, Images
 from detval.data.dataset import Detections, GroundTruth
 from detval.data.join.lookup import find_classes, find_images
+from detval.data.records import ONLY_CLASS
 from detval.engine.protocol import Protocol
 from detval.io.keys import Key
 from detval.runtime.arrays import Bools, Indices
-
-POOLED_CLASS = "object"
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,5 +68,5 @@ def make_scope(
     kept = list(range(len(known))) if classes is None else sorted(set(find_classes(list(classes), known, "classes")))
     scored_label = np.full(len(known) + 1, -1, np.int32)
     scored_label[kept] = 0 if protocol.class_agnostic else np.arange(len(kept))
-    scored = Classes.of([POOLED_CLASS]) if protocol.class_agnostic else known.take(kept)
+    scored = Classes.of([ONLY_CLASS]) if protocol.class_agnostic else known.take(kept)
     return Scope(truth.images, scored, selected, scored_label)

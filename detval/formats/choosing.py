@@ -57,6 +57,8 @@ def _offers(request: Request) -> list[Offer]:
     if request.truth is not None and request.source.is_folder:  # A folder may hold the ground truth too.
         read = request.truth.choices.files
         offers = [own for own in offers if os.path.join(os.getcwd(), own.claim.files[0].name) not in read] or offers
+    if describing := [offer for offer in offers if offer.claim.covers]:  # It states what the data set is.
+        return describing
     if fitting := [offer for offer in offers if not offer.claim.is_fallback]:
         return fitting
     if named and (offers := offers or _whatever_there_is(formats[named], request)):

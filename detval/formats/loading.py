@@ -1,7 +1,7 @@
 """Loads either side: opens the source, reads what the rule settles on, and applies the options."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -19,9 +19,10 @@ from detval.data.validation import valid_keys
 from detval.errors import InputError, listing, quote
 from detval.formats.base import ReadingOptions, Request
 from detval.formats.choosing import read_source
-from detval.formats.shared.names import read_image_set, read_names
-from detval.io.files import InMemory, Source, open_source
+from detval.formats.shared.names import read_class_map, read_image_set, read_names
+from detval.io.files import Source, open_source
 from detval.io.keys import Key, Keys
+from detval.io.memory import in_memory
 from detval.io.origin import Origin
 from detval.io.readings import Choices, Reading
 from detval.options import DetectionOptions, EitherSideOptions, InputOptions
@@ -46,14 +47,14 @@ def load_truth(source: object, options: ReadingOptions) -> GroundTruth:
         if isinstance(source, GroundTruth):
             _refuse_rereading(_NEED_THE_SOURCE, options, "the ground truth is", "load_ground_truth")
             note_inputs(source.choices.files)
-            if all(options.get(name) is None for name in ("image_set", "images", "image_sizes")):
+            if all(options.get(name) is None for name in ("image_set", "images", "image_sizes", "class_map")):
                 return source
             truth = replace(source, choices=source.choices.copy(**options))
         else:
             request = _request(source, options, None)
             truth = assemble_ground_truth(_read_truth(request))
             truth.choices.reread = _to_reread(request.source) if truth.choices.others else None
-        truth = _with_image_set(in_pixels(_with_sizes(truth)))
+        truth = _with_class_map(_with_image_set(in_pixels(_with_sizes(truth))))
     truth.choices.files = frozenset(run.inputs)
     return truth
 
@@ -78,6 +79,13 @@ def read_detections(source: object, truth: GroundTruth, options: ReadingOptions)
         else:  # A detector that finds nothing may write no file.
             records = Records(Origin(request.source.name), Keys.of([]), Keys.of([]), choices=request.choices)
     records.choices.files, records.choices.reread = frozenset(run.inputs), _to_reread(request.source)
+    return records
+
+
+def read_rows(source: object, truth: GroundTruth | None, options: ReadingOptions) -> Records:
+    """Of detections on `truth`, or without one of ground truth, with their angles settled but joined to nothing."""
+    records = read_source(_request(source, options, truth), lambda first, second: False)
+    _settle_angles(records)
     return records
 
 
@@ -119,19 +127,8 @@ def _request(source: object, options: ReadingOptions, truth: GroundTruth | None)
         source = open_source(source)
     elif not isinstance(source, Source):
         name = "ground truth" if truth is None else "detections"
-        source = Source(name, [_in_memory(source, name)], is_folder=False)
+        source = Source(name, [in_memory(source, name)], is_folder=False)
     return Request(source, Choices(source.name, options), truth)
-
-
-def _in_memory(value: object, name: str) -> InMemory:
-    value = getattr(value, "dataset", value)  # pycocotools' COCO
-    if isinstance(value, np.ndarray) or (
-        isinstance(value, list | tuple) and value and isinstance(value[0], list | tuple)
-    ):
-        return InMemory(name, value=value, kind="array")
-    if isinstance(value, Mapping | Sequence):
-        return InMemory(name, value=value, kind="json")
-    raise InputError(f"{name}: found {quote(value)}, expected a path, a COCO dict, a list of records or an array")
 
 
 def _to_reread(source: Source) -> object:
@@ -212,6 +209,24 @@ def _with_image_set(truth: GroundTruth) -> GroundTruth:
     listed = np.array(find_images(read_image_set(image_set), truth.images, "image_set"), np.int32)
     selected = np.bincount(listed, minlength=len(truth.images)) > 0
     return replace(truth, listed=listed, selected=None if selected.all() else selected)
+
+
+def _with_class_map(truth: GroundTruth) -> GroundTruth:
+    """The ground truth keeps the map, for its detections' names go through it too."""
+    if (given := truth.choices.options.get("class_map")) is None:
+        return truth
+    from detval.data.class_map import with_class_map
+
+    renames = read_class_map(given)
+    if truth.class_map is not None:
+        if truth.class_map.renames != renames:
+            raise InputError(f"{option_name('class_map')}: the ground truth was loaded with another one")
+        return truth
+    mapped = with_class_map(truth, renames)
+    truth.choices.state("class_map", f"from {given}" if is_path(given) else "as given")
+    if mapped.classes.names != truth.classes.names:
+        truth.choices.option("class_map")
+    return mapped
 
 
 def _same_truth(first: Records, second: Records) -> bool:

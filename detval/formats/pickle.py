@@ -7,9 +7,10 @@ import numpy as np
 
 from detval.data.catalog import Classes
 from detval.data.dataset import GroundTruth
-from detval.data.join.classes import names_option
+from detval.data.join.class_readings import names_option
 from detval.data.masks import Masks
 from detval.data.records import Records
+from detval.data.standard_classes import VOC_NAMES
 from detval.errors import InputError, plural, quote
 from detval.formats.base import Claim, Request, each
 from detval.formats.shared.box_layouts import fixed_layout
@@ -23,10 +24,6 @@ from detval.runtime.interface import advice, option_name
 from detval.runtime.memory import collector_paused
 from detval.runtime.ragged import offsets_of
 
-_VOC_CLASSES = (
-    "aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse motorbike person pottedplant "
-    "sheep sofa train tvmonitor"
-).split()
 # References let a small pickle stand for a huge one. Honest ones hold at least a byte for each cell or number.
 _MOST_ITEMS_PER_BYTE = 2
 
@@ -152,11 +149,14 @@ def _records(cells: list[_Cell], source: str) -> Records:
 
 def _classes_in_order(truth: GroundTruth, count: int | None, source: str) -> Classes:
     """A pickle's classes are the data set's, in order: as a COCO file lists them, and alphabetical for VOC."""
-    names = [truth.classes.names[label] for label in truth.listed_classes or range(len(truth.classes))]
+    classes = truth.numbered_classes
+    names = [classes.names[label] for label in truth.listed_classes or range(len(classes))]
+    if truth.has_root_class and count != len(names):
+        names.remove(classes.names[0])
     remedy = advice(f"list its classes in order with {{{names_option(truth)}}}")
     if truth.class_naming == "name":
-        if set(names) <= set(_VOC_CLASSES) and count in (None, len(_VOC_CLASSES)):
-            names = _VOC_CLASSES
+        if set(names) <= set(VOC_NAMES) and count in (None, len(VOC_NAMES)):
+            names = list(VOC_NAMES)
         elif len(names) > 1:
             raise InputError(f"{source}: its classes are numbered{remedy}")
     if count not in (None, len(names)):

@@ -34,7 +34,7 @@ FORMATS = (
     Format("voc", ("xml", "text"), _BOTH, writes="new folder"),
     Format("yolo", ("text", "yaml"), _BOTH, writes="new folder"),
     Format("text", ("text",), _BOTH),
-    Format("csv", ("table", "text"), _BOTH),
+    Format("csv", ("table", "frame", "json", "text"), _BOTH),
     Format("cvat", ("xml",), _TRUTH),
     Format("labelme", ("json",), _TRUTH),
     Format("labelstudio", ("json", "table"), _TRUTH),
@@ -43,6 +43,7 @@ FORMATS = (
     Format("keras", ("text",), _TRUTH),
     Format("crowdhuman", ("json",), _BOTH),
     Format("pickle", ("pickle",), _DETECTIONS),
+    Format("per_image", ("json",), _BOTH),
     Format("array", ("array",), _DETECTIONS),
 )
 

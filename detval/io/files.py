@@ -166,7 +166,7 @@ def _is_stray(name: str) -> bool:
 def _within_count(name: str, files: Iterator[File]) -> list[File]:
     found = []
     for file in files:
-        found.append(_gunzipped(file) if file.suffix == ".gz" and file.unpack is None else file)
+        found.append(_gunzipped(file) if file.suffix == ".gz" and file.is_on_disk else file)
         if len(found) > MAX_FILES:
             raise InputError(f"{name}: found more than the limit of {MAX_FILES:,} files")
     return sorted(found, key=lambda file: file.name)
@@ -209,13 +209,24 @@ def _zip_members(file: File) -> Iterator[File]:
         except _UNPACKING_ERRORS as error:
             raise InputError(f"{file.name}: {member.filename} cannot be unpacked: {error}") from error
 
-    if "xl/workbook.xml" in archive.namelist():
-        raise InputError(f"{file.name}: found an Excel workbook, expected a table of text; save the sheet as CSV")
     _check_unpacked(file.name, sum(member.file_size for member in archive.infolist()), file.size)
+    if "xl/workbook.xml" in archive.namelist():
+        yield from _sheets(file)
+        return
     for member in archive.infolist():
         parts = [part for part in member.filename.replace("\\", "/").split("/") if part]
         if parts and not member.is_dir() and not any(map(_is_stray, parts)):
             yield File(os.sep.join([file.name, *parts]), partial(unpack, member))
+
+
+def _sheets(workbook: File) -> Iterator[File]:
+    """A workbook counts as a folder of tables, so book.xlsx/Sheet2 names one."""
+    from detval.io.workbooks import sheets_of
+
+    for title, content in sheets_of(io.BytesIO(workbook.read()), workbook.name).items():
+        sheet = File(f"{workbook.name}{os.sep}{title}", partial(bytes, content))
+        sheet.stem, sheet.suffix = title, ".csv"
+        yield sheet
 
 
 def _gunzipped(file: File) -> File:

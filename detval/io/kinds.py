@@ -1,5 +1,4 @@
-"""The kinds of file: json, xml, yaml, table, text, pickle and array. In a folder the suffix tells, and for one file
-the content."""
+"""The kinds of file. In a folder the suffix tells, and for one file the content."""
 
 import re
 from collections.abc import Mapping
@@ -13,7 +12,9 @@ SUFFIXES = {
     "xml": (".xml",),
     "yaml": (".yaml", ".yml"),
     "table": (".csv", ".tsv"),
+    "frame": (".parquet",),
     "text": (".txt",),
+    "workbook": (".xlsx", ".xlsm", ".xls"),  # Only one that is named itself is opened.
     "pickle": (".pkl", ".pickle"),
     "array": (".npy",),
 }
@@ -29,6 +30,10 @@ def kind_of(file: File) -> str:
     start = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")[:1]
     if head.startswith(b"\x93NUMPY"):
         return "array"
+    if head.startswith(b"PAR1"):
+        return "frame"
+    if head.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{file.name}: found a workbook of Excel 2003 or older, expected .xlsx or CSV; save it so")
     if head.startswith(b"\x80"):
         return "pickle"
     if head[257:262] == b"ustar":

@@ -2,82 +2,36 @@
 
 import csv
 import io
-import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from detval.errors import InputError, plural, quote
+from detval.errors import InputError, listing, plural, quote
 from detval.io.files import File
+from detval.io.frames import PARQUET_START, load_frame
 from detval.io.lines import is_comment, is_number
 from detval.io.origin import Origin
-from detval.io.readings import Choices, Reading
-from detval.io.values import as_floats
-from detval.runtime.arrays import Floats
+from detval.io.spreadsheet import Spreadsheet as Spreadsheet
+from detval.io.spreadsheet import plain_name as plain_name
+
+MAX_CELL_CHARACTERS = 1 << 27
 
 _SEPARATORS = ",;\t| "
 _MOST_TITLE_ROWS = 30
-_RENAME = "rename or remove one"
 _HEAD_CHARACTERS = 1 << 20
 
 RowTest = Callable[[list[str]], bool]
 
 
-def plain_name(heading: str) -> str:
-    """A column's name in lower case, without spaces or punctuation: 'X Min' and 'x_min' are both 'xmin'."""
-    return re.sub(r"[\W_]+", "", heading.casefold())
-
-
-@dataclass(eq=False)
-class Spreadsheet:
-    """Cells of text under headings. Columns go by their positions."""
-
-    headings: list[str]  # as written
-    cells: list[str]  # row after row
-    origin: Origin
-    not_read: list[str] = field(default_factory=list)  # Titles and comments, in words.
-
-    def __post_init__(self) -> None:
-        self.names = [plain_name(heading) for heading in self.headings]
-
-    def __len__(self) -> int:
-        return len(self.cells) // len(self.headings)
-
-    def named(self, names: Sequence[str]) -> list[int]:
-        """The columns that have one of these plain names."""
-        return [column for column, name in enumerate(self.names) if name in names]
-
-    def find(self, role: str, names: Sequence[str], remedy: str = _RENAME) -> int | None:
-        """The column that has one of these plain names, if any has. Several must hold the same."""
-        return self.one_of(role, columns, remedy) if (columns := self.named(names)) else None
-
-    def require(self, role: str, names: Sequence[str]) -> int:
-        """`find`, for a column that the header is known to have."""
-        return self.one_of(role, self.named(names), _RENAME)
-
-    def one_of(
-        self, role: str, columns: Sequence[int], remedy: str = _RENAME, same: Callable[[int, int], bool] | None = None
-    ) -> int:
-        """Settle which of several columns has a role. By default they are the same if their cells are."""
-        readings = [Reading(f"the column {quote(self.headings[column])}", column) for column in columns]
-        return Choices(self.origin.source).settle(role, readings, same or self.have_same_cells, remedy)
-
-    def have_same_cells(self, column: int, other: int) -> bool:
-        return column == other or self.texts(column) == self.texts(other)
-
-    def texts(self, column: int) -> list[str]:
-        return list(map(str.strip, self.cells[column :: len(self.headings)]))
-
-    def numbers(self, column: int) -> Floats:
-        return as_floats(self.cells[column :: len(self.headings)], self.origin, self.headings[column])
-
-
 def read_table(file: File, is_header: RowTest, expected: str) -> Spreadsheet:
     """The table under the first row whose plain names satisfy `is_header`, which `expected` describes."""
-    return _read(file, lambda row: is_header(list(map(plain_name, row))), f"a header with {expected}", None)
+    if file.head(4) != PARQUET_START:
+        return _read(file, lambda row: is_header(list(map(plain_name, row))), f"a header with {expected}", None)
+    if not is_header((table := load_frame(file)).names):
+        raise InputError(f"{file.name}: found the columns {listing(table.headings, 12)}, expected {expected}")
+    return table
 
 
 def read_bare_table(file: File, headings: Sequence[str], is_first_row: RowTest, expected: str) -> Spreadsheet:
@@ -131,10 +85,17 @@ def _read_rows(reader: Any, names: list[str], repeated: list[list[str]], separat
     except csv.Error as error:
         raise InputError(f"{source}: line {line + 1}: not a readable row: {error}; is a quote left open?") from error
     origin = Origin(source, "line", numbers=np.array(lines, np.int64))
-    return Spreadsheet(names, cells, origin, [plural(comments, "comment")] if comments else [])
+    return Spreadsheet(
+        names,
+        [cells[column::width] for column in range(width)],
+        origin,
+        [plural(comments, "comment")] if comments else [],
+    )
 
 
 def _reader(text: str, separator: str) -> Any:
+    if len(text) > csv.field_size_limit() and max(map(len, text.splitlines())) > csv.field_size_limit():
+        csv.field_size_limit(MAX_CELL_CHARACTERS)  # One cell may hold all of an image's boxes.
     return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=separator != "\t")
 
 
@@ -164,7 +125,7 @@ def _is_data(row: list[str], table: Spreadsheet) -> bool:
         return False
     alike = 0
     for column, cell in filled.items():
-        below = table.texts(column)
+        below = table.keys(column).values
         alike += cell in below or (is_number(cell) and any(map(is_number, below[:100] or ["0"])))
     return 2 * alike >= len(filled)
 

@@ -12,7 +12,7 @@ from detval.runtime.arrays import Floats
 
 LARGEST_FRACTION = 1.5  # Normalised coordinates may lie a little outside the image.
 
-_WORDS = {"": np.nan, "true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0, **dict.fromkeys(("", "na", "n/a", "none", "null"), np.nan)}
 _MAYBE_THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2},\d{3}\s*")
 
 

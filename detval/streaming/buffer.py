@@ -12,12 +12,12 @@ from detval.data.dataset import CheckedCells, Detections, GroundTruth
 from detval.data.records import Records
 from detval.data.shapes import Shapes
 from detval.data.validation import valid_areas, valid_keys, valid_scores, valid_shapes
-from detval.errors import InputError, listing, quote
-from detval.io.keys import Key, Keys, as_key
+from detval.errors import listing, quote
+from detval.formats.per_image.batch import BatchReader
+from detval.formats.per_image.entries import Sample
+from detval.io.keys import Key, Keys
 from detval.io.origin import Origin
-from detval.io.tensors import to_numpy
 from detval.runtime.arrays import Bytes, Floats
-from detval.streaming.batch import Sample
 from detval.streaming.concatenation import join_columns, join_keys, join_shapes
 from detval.streaming.matching import slots_of
 from detval.streaming.partial import extra_classes
@@ -130,15 +130,6 @@ class Batch:
         )
 
 
-def checked_cells(targets: Sequence[Sample], names: Classes | None) -> list[tuple[int, Key, bool]]:
-    """For federated protocols, from the fields that LVIS gives each image."""
-    cells: list[tuple[int, Any, bool]] = [
-        (position, _class_id(as_key(key), names), field != "neg_category_ids")
-        for field in ("neg_category_ids", "not_exhaustive_category_ids")
-        for position, target in enumerate(targets)
-        if target.get(field) is not None
-        for key in to_numpy(target[field]).tolist()
-    ]
-    if any(key is None for _, key, _ in cells):
-        raise InputError("targets: expected labels in neg_category_ids and not_exhaustive_category_ids")
-    return cells
+def checked_cells(targets: list[Sample], names: Classes | None) -> list[tuple[int, Key, bool]]:
+    cells = BatchReader(targets, "targets").checked_cells()
+    return [(position, _class_id(key, names), is_partial) for position, key, is_partial in cells]

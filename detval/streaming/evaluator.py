@@ -1,7 +1,7 @@
 """`Evaluator`: scores a validation loop batch by batch."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -9,31 +9,35 @@ from typing import Any
 import numpy as np
 
 from detval.api import Task, as_key_list
+from detval.data.assembly import with_distinct_names
 from detval.data.boxes import split_box_format
 from detval.data.catalog import Classes
+from detval.data.join.class_finder import ClassFinder
 from detval.data.join.lookup import find_images
 from detval.engine.protocol import Protocol, make_protocol
 from detval.errors import InputError, listing, plural
 from detval.formats import loading
+from detval.formats.per_image.batch import BatchReader
+from detval.formats.per_image.entries import Sample, require_same_sizes, stated_size
 from detval.formats.shared.names import read_names
 from detval.io.files import File
 from detval.io.keys import Key
-from detval.options import Annotations, EitherSideOptions, EvaluatorOptions, ProtocolOptions, Unpack, only
+from detval.options import Annotations, EvaluatorOptions, ProtocolOptions, Unpack, only
 from detval.result import Result
 from detval.runtime.declared import takes
 from detval.runtime.interface import Interface, using
 from detval.runtime.output import PathLike, replacing
 from detval.runtime.threads import thread_count
 from detval.streaming import ranks
-from detval.streaming.batch import BatchReader, Sample, as_samples, image_ids_of, require_same_sizes, stated_size
 from detval.streaming.buffer import Batch, Rows, checked_cells
 from detval.streaming.matching import PartialMatcher, match_partial, result_of
 from detval.streaming.partial import PartialResult, combine, new_signatures, require_ids_or_none
+from detval.streaming.rows import samples_of
 from detval.streaming.sizes import require_loaded_sizes
 from detval.streaming.state import dump_state, load_state
 
 _BUFFERED_ROWS = 1 << 18
-_TARGET_OPTIONS = ("names", "box_format", "angle_format", "threads")
+_TARGET_OPTIONS = ("names", "box_format", "angle_format", "threads", "columns", "detection_columns")
 # Everything that decides how a batch is read. It is saved with the state.
 _BATCH_OPTIONS = (*_TARGET_OPTIONS[:3], "detection_box_format", "join_classes", "class_offset", "drop_unknown_classes")
 
@@ -81,7 +85,7 @@ class Evaluator:
             if others := [name for name in options if name not in (*settings, *_TARGET_OPTIONS, "classes")]:
                 raise TypeError(f"Evaluator() without ground truth got an unexpected keyword argument {others[0]!r}")
             self.protocol = make_protocol(protocol or "coco", iou_type=iou_type, **settings)
-            self._reading = only(EitherSideOptions, options)
+            self._reading = {name: options.get(name) for name in _TARGET_OPTIONS}
             self._choices = {}
             self._wanted = as_key_list(options.get("classes"))
         self._set_names(self._reading.get("names"))
@@ -90,7 +94,9 @@ class Evaluator:
 
     def _set_names(self, names: Any) -> None:
         """A names file is read once, and kept as a mapping."""
-        self._names = known = read_names(names)
+        known = read_names(names)
+        # Without a ground truth, results go by these names, so a repeated one must not hide a class.
+        self._names = known and with_distinct_names(known, np.empty(0, np.int32))
         mapping: Any = known and dict(zip(known.ids, known.names, strict=True))
         self._reading = self._reading | {"names": mapping}
 
@@ -104,13 +110,15 @@ class Evaluator:
         self._label_types: frozenset[type] = frozenset()
         self._lacking = ranks.other_ranks()  # The ranks whose batches are not here.
 
-    def update(self, predictions: Any, targets: Any = None, *, image_ids: Sequence[Any] | None = None) -> None:
-        """Add a batch: lists with an entry for each image, or predictions as a mapping from image ids.
+    def update(
+        self, predictions: Annotations, targets: Annotations | None = None, *, image_ids: Iterable[Key] | None = None
+    ) -> None:
+        """Add a batch, in any form that `evaluate` takes in memory: mostly lists with an entry for each image.
 
         An entry is a dict of `boxes`, `labels` and, for predictions, `scores`, with `masks` or `keypoints` where
-        those are scored; or detectron2's `Instances`. Targets may have `area`, `iscrowd` and `difficult`. Values are
-        arrays, or tensors of any device and type. Ids come from `image_ids` or from each entry's `image_id`; an image
-        that comes again counts once. A batch that is refused changes nothing.
+        those are scored; or what detectron2, Ultralytics or supervision give. Targets may have `area`, `iscrowd` and
+        `difficult`. Values are arrays, or tensors of any device and type. Ids come from `image_ids` or from each
+        entry's `image_id`; an image that comes again counts once. A batch that is refused changes nothing.
         """
         with using(self._interface):
             self._update(predictions, targets, image_ids)
@@ -121,16 +129,17 @@ class Evaluator:
         own = _TARGET_OPTIONS if self._fingerprint is None else EvaluatorOptions.__annotations__
         return Interface(options={*own, *ProtocolOptions.__annotations__, "iou_type"})
 
-    def _update(self, predictions: Any, targets: Any, image_ids: Sequence[Any] | None) -> None:
-        found = as_samples(predictions, "predictions")
-        drawn = None if targets is None else as_samples(targets, "targets")
-        ids = image_ids_of(image_ids, drawn, found)
+    def _update(self, predictions: Any, targets: Any, image_ids: Iterable[Key] | None) -> None:
+        has_truth = self._fingerprint is not None
+        found, drawn, ids = samples_of(
+            predictions, targets, image_ids, self.protocol.iou_type, self._reading, has_truth
+        )
         for name, given in (("targets", drawn), ("image_ids", ids)):
             if given is not None and len(given) != len(found):
                 raise InputError(f"{name}: found {plural(len(given), 'image')}, expected {len(found)}, as predicted")
         if not found:
             return
-        batch = self._read(found, drawn, ids) if self._fingerprint is None else self._join(found, drawn, ids)
+        batch = self._join(found, drawn, ids) if has_truth else self._read(found, drawn, ids)
         label_types = self._label_types_with(batch)
         own = set(batch.image_ids)
         require_ids_or_none(own, self._buffered_ids, self._signatures)
@@ -170,7 +179,9 @@ class Evaluator:
 
     def _records(self, samples: list[Sample], role: str, ids: Sequence[Key]) -> tuple[Any, list[int]]:
         reader, reading = BatchReader(samples, role), self._reading
-        layout = split_box_format(reading.get("detection_box_format") or reading.get("box_format") or "xyxy")[0]
+        layout = split_box_format(
+            reading.get("detection_box_format") or reading.get("box_format") or reader.usual_box_format
+        )[0]
         records = reader.records(ids, self.protocol.iou_type, layout + "n" * self._is_normalised)
         records.angle_format = reading.get("angle_format") or records.angle_format
         return records, reader.counts
@@ -206,7 +217,8 @@ class Evaluator:
             records.class_naming = "index"
         else:
             records.class_naming = "id"
-        if found[0].get("is_instances") and reading["names"] is None:  # detectron2 numbers classes from 0.
+        joins_by_name = records.classes is not None and ClassFinder(truth).has_names
+        if any(sample.get("counts_from_zero") for sample in found) and reading["names"] is None and not joins_by_name:
             reading = reading | {"join_classes": reading.get("join_classes") or "index"}
         loaded = loading.join(records, truth, reading | {"join_images": "id", "detection_box_format": None})
         return Batch([key for key, _ in kept], Rows.of_detections(loaded, counts), None, [], loaded.warnings)

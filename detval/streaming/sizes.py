@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detval.errors import InputError
+from detval.formats.per_image.entries import Sample, stated_size
 from detval.io.tensors import to_numpy
 from detval.runtime.arrays import Floats
-from detval.streaming.batch import Sample, stated_size
 
 # Keys that state an image's size before any resizing, and then those that state it as the model saw it.
 _ORIGINAL_KEYS, _RESIZED_KEYS = ("orig_size", "ori_shape"), ("size", "image_size", "img_shape")

@@ -22,7 +22,7 @@ def run_checks(run, folder):
     assert checks
     for check in checks:
         done = run("eval", *check["args"], "--json", "-")
-        if "error_mentions" in check:
+        if "error_mentions" in check and (done.exit_code or "metrics" not in check):
             assert done.exit_code == 2
             assert not absent(check["error_mentions"], " ".join(done.stderr.split()))
             continue

@@ -57,7 +57,7 @@ def test_mask_size():
 
 
 def test_containers_that_are_not_read_say_so(tmp_path):
-    with pytest.raises(InputError, match="save the sheet as CSV"):
+    with pytest.raises(InputError, match="not a readable Excel workbook"):
         detval.load_ground_truth(zipped(tmp_path / "gt.xlsx", {"xl/workbook.xml": "<workbook/>"}))
     with tarfile.open(tmp_path / "gt.tar.gz", "w:gz") as archive:
         archive.addfile(tarfile.TarInfo("a.txt"), io.BytesIO())

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import detval
-from detval.data.join.classes import COCO_IDS
+from detval.data.standard_classes import COCO_IDS
 from tests.analysis.test_analysis import scene_of
 from tests.builders.scenes import coco_scene
 from tests.conftest import SAMPLE

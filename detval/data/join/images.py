@@ -15,6 +15,7 @@ from detval.data.join.lookup import (
     images_by_id,
     images_by_name,
     look_up_images,
+    stem_of,
     without_suffix,
 )
 from detval.data.records import Records
@@ -81,7 +82,7 @@ def _readings(records: Records, truth: GroundTruth) -> list[Reading[_Join]]:
         other = [_by_name(by_id._replace(found=[]))] if has_other_numbers(images) else []
         return [_by_id(by_id, Basis.DEFAULT), *other]
     by_name = by_id._replace(found=images_by_name(ids, images))
-    if wanted == "name" or (max(by_name.found) >= 0 and all(without_suffix(str(key)) != str(key) for key in ids)):
+    if wanted == "name" or _are_file_names(ids, images):
         return [_by_name(by_name)]
     if by_id.fits and (conflicts := [code for code, own in enumerate(by_name.found) if 0 <= own != by_id.found[code]]):
         code = conflicts[0]
@@ -89,6 +90,13 @@ def _readings(records: Records, truth: GroundTruth) -> list[Reading[_Join]]:
         return [_by_id(by_id, detail=details[0]), _by_name(by_name, detail=details[1])]
     is_named = count_found(by_name.found) >= count_found(by_id.found) and any(images.file_names)
     return [_by_name(by_name) if is_named else _by_id(by_id)]
+
+
+def _are_file_names(references: list[Key], images: Images) -> bool:
+    """Whether all have an extension, and some are called as files of the ground truth are."""
+    if any(without_suffix(str(key)) == str(key) for key in references):
+        return False
+    return set(images_by_name(list(map(stem_of, references)), images)) != {MISSING}
 
 
 def _stated_names(records: Records, by_id: _Join, truth: GroundTruth) -> _Join | None:

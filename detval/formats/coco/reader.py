@@ -9,6 +9,7 @@ from detval.formats.coco import records as coco
 from detval.formats.shared.box_layouts import fixed_layout
 from detval.io.documents import load_json
 from detval.io.files import File, InMemory
+from detval.io.json_lines import as_list
 from detval.io.readings import Basis
 
 _DOCUMENT_KEYS = frozenset(("images", "annotations", "licenses", "supercategory"))
@@ -27,7 +28,7 @@ def probe(request: Request) -> list[Claim]:
 
 
 def read(files: list[File], request: Request) -> Records:
-    file, needs = files[0] if isinstance(files[0], InMemory) else coco.as_list(files[0]), request.needs
+    file, needs = as_list(files[0]), request.needs
     wants_angles = needs is not None and needs.is_turned
     document: Any = None
     if isinstance(file, InMemory) or _has_more_than_is_scanned(file, request.is_detections, wants_angles):

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 from collections.abc import Collection, Mapping, Sequence, Set, Sized
 from itertools import chain
 from operator import itemgetter
@@ -21,6 +20,7 @@ from detval.formats.shared.angles import ANGLE_NAMES, turn_boxes
 from detval.geometry.iou_types import IOU_TYPES
 from detval.io.documents import expecting
 from detval.io.files import File
+from detval.io.json_lines import as_list as as_list
 from detval.io.keys import Key, Keys, as_key
 from detval.io.origin import Origin
 from detval.io.readings import Basis, Choices, Reading
@@ -36,7 +36,6 @@ _OTHER_NAMES = {
     "category_id": ("category", "category_name", "label", "class", "class_id", "class_name"),
     "score": ("confidence", "conf"),
 }
-_SECOND_LINE = re.compile(rb"\}[ \t\r]*\n\s*\{")
 
 
 def fields_for(is_detections: bool, iou_type: str | None) -> tuple[str, ...]:
@@ -57,17 +56,6 @@ def scan(file: File, fields: Collection[str], threads: int) -> Records | None:
     if scanned is None or ("score" in fields and "score" not in scanned[0].numbers):
         return None
     return _described(*scanned)
-
-
-def as_list(file: File) -> File:
-    """JSON Lines as one JSON list with the same line numbers. Any other file as it is."""
-    head = file.head(1 << 20)
-    start, is_named = head.lstrip(b"\xef\xbb\xbf \t\r\n")[:1], file.suffix in (".jsonl", ".ndjson")
-    if not (start in (b"{", b"") if is_named else start == b"{" and _SECOND_LINE.search(head)):
-        return file
-    lines = file.read().removeprefix(b"\xef\xbb\xbf").rstrip().splitlines()
-    content = b"[%b]" % b"\n".join([*(line + b"," if line.strip() else line for line in lines[:-1]), *lines[-1:]])
-    return File(file.name, lambda: content)
 
 
 def from_document(document: Any, source: str, fields: Collection[str]) -> Records:
@@ -241,8 +229,15 @@ def _described(records: Records, document: Mapping[str, Any] | None) -> Records:
     if document and _has_rows(document.get("categories")):
         with expecting(f"{source}: categories", "a list of records, each with an id and a name"):
             records.classes = _classes(document["categories"], source)
+            records.has_root_class = _has_root_class(document["categories"])
             records.skeletons = _skeletons(document["categories"], records.classes.ids)
     return records
+
+
+def _has_root_class(categories: Sequence[Mapping[str, Any]]) -> bool:
+    """Roboflow adds a category 0, which is the supercategory of all the others."""
+    root, *others = sorted(categories, key=lambda row: row["id"] != 0)
+    return root["id"] == 0 and bool(others) and all(row.get("supercategory", 0) == root.get("name") for row in others)
 
 
 def _has_rows(rows: Any) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from detval.data.boxes import as_sizes
 from detval.data.dataset import Detections, Flag, GroundTruth
-from detval.data.masks import ABSENT, MALFORMED, PACKED, POLYGONS, Masks
+from detval.data.masks import MALFORMED, PACKED
 from detval.data.shapes import Shapes
 from detval.data.validation import first
 from detval.errors import quote
@@ -158,21 +158,8 @@ def _records(columns: dict[str, Array], shapes: Shapes, rows: Array) -> Iterator
 def _other_shapes(shapes: Shapes) -> Iterator[tuple[str, list[Any]]]:
     """Each field with its values, which are empty for the rows that lack it."""
     if shapes.masks is not None:
-        yield "segmentation", _segmentations(shapes.masks)
+        yield "segmentation", shapes.masks.segmentations(numbers)
     if shapes.keypoints is not None:
         yield "keypoints", split(numbers(shapes.keypoints.values), shapes.keypoints.offsets)
     if shapes.quads is not None:
         yield "obb", [quad if quad[0] == quad[0] else None for quad in shapes.quads.tolist()]
-
-
-def _segmentations(masks: Masks) -> list[Any]:
-    lists = split(numbers(masks.numbers.values), masks.numbers.offsets)
-    parts, sizes = masks.parts.tolist(), numbers(masks.size)
-    text, ends = masks.packed.values.tobytes().decode("latin1"), masks.packed.offsets.tolist()
-
-    def one(row: int, kind: int) -> Any:
-        if kind in (ABSENT, POLYGONS):
-            return None if kind == ABSENT else lists[parts[row] : parts[row + 1]]
-        return {"size": sizes[row], "counts": text[ends[row] : ends[row + 1]] if kind == PACKED else lists[parts[row]]}
-
-    return [one(row, kind) for row, kind in enumerate(masks.kind.tolist())]

@@ -1,14 +1,17 @@
 """Which column of a table holds which field: as the user says, or else by its heading."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from detval.errors import InputError, listing, quote
 from detval.formats.shared import headings
-from detval.io.tables import Spreadsheet, plain_name
+from detval.io.spreadsheet import Spreadsheet, plain_name
 from detval.options import Columns
 from detval.runtime.interface import option_name
 
+IMAGE_FIELDS = ("image", "image_id", "frame")
+CLASS_FIELDS = ("class_name", "class", "class_id")
 QUAD = ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4")
 # Each field, with the plain headings that stand for it without an option.
 FIELDS: dict[str, tuple[str, ...]] = {
@@ -16,6 +19,7 @@ FIELDS: dict[str, tuple[str, ...]] = {
     "image_id": headings.IMAGE_IDS,
     "frame": headings.FRAMES,
     "video": ("video", "videoid", "videoname", "sequence", "sequenceid", "seq", "clip", "folder", "directory", "dir"),
+    "split": ("split", "set", "subset"),
     "class": headings.CLASSES,
     "class_name": headings.CLASS_NAMES,
     "class_id": headings.CLASS_IDS,
@@ -30,7 +34,7 @@ FIELDS: dict[str, tuple[str, ...]] = {
     "y": ("y", "bboxy"),
     "width": ("w", "bboxw", "bboxwidth", "boxwidth"),
     "height": ("h", "bboxh", "bboxheight", "boxheight"),
-    "bbox": ("bbox", "box"),
+    "bbox": ("bbox", "box", "bboxes", "boxes", "boxesstring", "boundingbox", "annotations"),
     **{name: (name,) for name in QUAD},
     "angle": ("angle", "theta"),
     "rotation": ("rotation",),
@@ -48,12 +52,11 @@ BOXES = (
     ("cxcywh", ("cx", "cy", "width", "height")),
     ("xywh", ("xmin", "ymin", "width", "height")),
     ("", ("x", "y", "width", "height")),
-    ("", ("bbox",)),
 )
 _FIELD_OF = {name: field for field, names in FIELDS.items() for name in names}
 _SPELLED = {plain_name(field): field for field in FIELDS} | {"left": "xmin", "top": "ymin"}
 # A user who names one of a family's fields has said which column has that role.
-_FAMILIES = (("image", "image_id"), ("class", "class_name", "class_id"), ("angle", "rotation"))
+_FAMILIES = (("image", "image_id"), CLASS_FIELDS, ("angle", "rotation"))
 
 Fields = dict[str, list[int]]  # For each field, the columns that could hold it.
 
@@ -76,12 +79,13 @@ def fields_by_heading(names: list[str]) -> Fields:
 
 
 def has_box(fields: Fields) -> bool:
-    return any(fields.keys() >= set(own) for own in (*(own for _, own in BOXES), QUAD, ["prediction_string"]))
+    return any(fields.keys() >= set(own) for own in (*(own for _, own in BOXES), QUAD, ["bbox"], ["prediction_string"]))
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """What the `columns` option says: a field or None for each column in order, or a heading for some fields."""
+    """What the `columns` option says: a field or None for each column in order, or for some fields a heading
+    or '-'."""
 
     in_order: list[str | None]
     by_heading: dict[str, str]
@@ -103,12 +107,23 @@ class Wanted:
             return Wanted(fields, {})
         return Wanted([], {field: heading for field, (_, _, heading) in zip(fields, parts, strict=True) if field})
 
+    def __bool__(self) -> bool:
+        return bool(self.in_order or self.by_heading)
+
+    @property
+    def chosen(self) -> frozenset[str]:
+        """The fields of which the user has said where they are, or that they are absent. In order, that is all."""
+        return frozenset(FIELDS if self.in_order else self.by_heading)
+
     def fields(self, table: Spreadsheet) -> Fields:
         if self.in_order:
+            if len(self.in_order) != len(table.headings):
+                expected = f"{len(self.in_order)}, one for each of the fields that are given"
+                raise InputError(f"{table.origin.source}: found {len(table.headings)} columns, expected {expected}")
             return {field: [column] for column, field in enumerate(self.in_order) if field}
-        named = {field: _with_heading(table, heading) for field, heading in self.by_heading.items()}
+        named = {field: _with_heading(table, heading) for field, heading in self.by_heading.items() if heading != "-"}
         taken = {column for columns in named.values() for column in columns}
-        settled = {field for family in _FAMILIES if not named.keys().isdisjoint(family) for field in family}
+        settled = self.chosen.union(*(family for family in _FAMILIES if not self.chosen.isdisjoint(family)))
         # The columns that the user names take part under their fields' usual headings, to complete a box.
         names = ["" if column in taken else name for column, name in enumerate(table.names)]
         usual = fields_by_heading([*names, *(FIELDS[field][0] for field in named)])
@@ -136,9 +151,8 @@ class FieldTable:
     fields: Fields
     option: str  # The one that names its columns.
     chosen: frozenset[str] = frozenset()  # The fields that the user named.
-
-    def __post_init__(self) -> None:
-        self.used: dict[str, int] = {}
+    used: dict[str, int] = dataclasses.field(default_factory=dict)
+    usual_layout: str = "xywh"  # Of four numbers whose names leave it open.
 
     def __contains__(self, field: str) -> bool:
         return field in self.fields
@@ -151,9 +165,13 @@ class FieldTable:
     def column(self, field: str) -> int:
         return self.used[field] if field in self.used else self.settle(field, self.fields[field])
 
+    @property
+    def unused(self) -> list[int]:
+        return [column for column in range(len(self.table.headings)) if column not in self.used.values()]
+
     def described(self) -> str:
         """Such as 'image=filename, class=label, xmin', in the table's order."""
-        pairs = [
-            (field, self.table.headings[column]) for field, column in sorted(self.used.items(), key=lambda own: own[1])
-        ]
-        return ", ".join(field if field == heading else f"{field}={heading}" for field, heading in pairs)
+        headings = {
+            field: self.table.headings[self.used[field]] for field in sorted(self.used, key=self.used.__getitem__)
+        }
+        return ", ".join(field if field == heading else f"{field}={heading}" for field, heading in headings.items())

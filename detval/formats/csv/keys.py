@@ -6,19 +6,39 @@ import numpy as np
 
 from detval.data.catalog import Classes, Naming
 from detval.data.join.lookup import composed
-from detval.data.records import Records
-from detval.formats.csv.columns import FieldTable
-from detval.formats.shared.headings import name_same_images
+from detval.data.records import ONLY_CLASS, Records
+from detval.errors import quote
+from detval.formats.csv.columns import CLASS_FIELDS, FieldTable
+from detval.formats.shared.headings import go_together, name_same_images
 from detval.io.keys import Key, Keys, as_number
-from detval.io.tables import Spreadsheet
+from detval.io.lines import is_number
+from detval.io.readings import Choices, Reading
+from detval.io.spreadsheet import Spreadsheet
 
 
 def name_rows(columns: FieldTable) -> Records:
+    """A table without a column for the class has one class, which has no name."""
     nothing = Keys.of([])
     records = Records(columns.table.origin, nothing, nothing)
     _read_images(records, columns)
-    _read_classes(records, columns)
+    if any(field in columns for field in CLASS_FIELDS):
+        _read_classes(records, columns)
+    else:
+        records.label, records.is_classless = Keys.of_runs([ONLY_CLASS], [len(columns.table)]), True
     return records
+
+
+def refuse_unnamed_class(records: Records, columns: FieldTable) -> None:
+    """Words that differ among one image's boxes may well be their classes, under an unknown heading."""
+    table = columns.table
+    for column in columns.unused if columns.chosen.isdisjoint(CLASS_FIELDS) else ():
+        keys = table.keys(column)
+        is_words = any(value and not is_number(value) for value in keys.values)
+        if is_words and len(keys.values) < len(table) and name_each(records.image, keys) is None:
+            heading = table.headings[column]
+            ways = [{columns.option: f"class={own}"} for own in (heading, "-")]
+            readings = [Reading(f"the column {quote(heading)}", True, ways[0]), Reading("one class", False, ways[1])]
+            Choices(table.origin.source).settle("class", readings)
 
 
 def name_each(ids: Keys, names: Keys) -> dict[Key, str] | None:
@@ -41,7 +61,7 @@ def _read_images(records: Records, columns: FieldTable) -> None:
     else:
         names = _keys(table, columns.column("frame"))
     if "video" in columns:  # Frame 1 of one video is not frame 1 of another.
-        video = columns.settle("video", columns.fields["video"], partial(_go_together, table))
+        video = columns.settle("video", columns.fields["video"], partial(go_together, table))
         names = _within(_keys(table, video), names)
     records.image = names
     if ids is not None and _are_numbers(ids) and all(ids.values) and name_each(ids, names):
@@ -67,7 +87,7 @@ def _read_classes(records: Records, columns: FieldTable) -> None:
         return
 
     def same(column: int, other: int) -> bool:
-        return _go_together(table, column, other) if other in numbered else table.have_same_cells(column, other)
+        return go_together(table, column, other) if other in numbered else table.have_same_cells(column, other)
 
     records.label = _keys(table, columns.settle("class", [*named, *numbered], same))
     if numbered and all(table.have_same_cells(numbered[0], other) for other in numbered):
@@ -82,10 +102,15 @@ def _read_classes(records: Records, columns: FieldTable) -> None:
 def _class_columns(columns: FieldTable) -> list[int]:
     """A bare `name` is the class's only if it goes with the other column, as in YOLOv5's data frames."""
     table = columns.table
-    found = [column for field in ("class_name", "class", "class_id") for column in columns.fields.get(field, ())]
+    found = [column for field in CLASS_FIELDS for column in columns.fields.get(field, ())]
     others = [column for column in found if table.names[column] != "name"]
     bare = [column for column in found if column not in others]
-    if others and bare and not columns.chosen and name_each(_keys(table, others[0]), _keys(table, bare[0])) is None:
+    if (
+        others
+        and bare
+        and columns.chosen.isdisjoint(CLASS_FIELDS)
+        and name_each(_keys(table, others[0]), _keys(table, bare[0])) is None
+    ):
         return others
     return found
 
@@ -97,13 +122,8 @@ def _naming(columns: FieldTable, column: int) -> Naming:
 
 
 def _keys(table: Spreadsheet, column: int) -> Keys:
-    keys = Keys.of(table.texts(column))
+    keys = table.keys(column)
     return Keys(list(map(composed, keys.values)), keys.codes)
-
-
-def _go_together(table: Spreadsheet, column: int, other: int) -> bool:
-    first, second = Keys.of(table.texts(column)), Keys.of(table.texts(other))
-    return np.array_equal(first.codes, second.codes)  # Codes count values in the order in which they first appear.
 
 
 def _as_numbers(keys: Keys) -> Keys:

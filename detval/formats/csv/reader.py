@@ -1,114 +1,83 @@
-"""Boxes in a table with a row for each, Open Images' and Roboflow's among them."""
+"""Boxes in a table: CSV, a workbook's sheet, Parquet, flat JSON records, or a data frame."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from detval.data.boxes import as_corners, has_corners, split_box_format, standard_boxes
 from detval.data.catalog import Images
 from detval.data.records import Records
-from detval.errors import InputError, listing, quote
+from detval.errors import listing, quote
 from detval.formats.base import Claim, Request, as_fallbacks, each
-from detval.formats.csv.columns import BOXES, QUAD, Fields, FieldTable, Wanted, fields_by_heading, has_box
-from detval.formats.csv.keys import name_each, name_rows
+from detval.formats.csv.cells import one_row_each
+from detval.formats.csv.columns import BOXES, QUAD, FieldTable
+from detval.formats.csv.keys import name_each, name_rows, refuse_unnamed_class
+from detval.formats.csv.opening import is_box_header, known_without_header, open_table
 from detval.formats.shared.angles import turn_boxes
 from detval.formats.shared.box_layouts import named_layout, open_layout
 from detval.formats.shared.names import name_numbers
-from detval.io.files import File
+from detval.io.files import File, InMemory
 from detval.io.keys import Keys
-from detval.io.lines import is_number
 from detval.io.readings import Basis, Choices, Reading
-from detval.io.tables import Spreadsheet, has_row, plain_name, read_bare_table, read_table
-from detval.io.values import are_fractions, as_floats
-from detval.runtime.arrays import Floats
-from detval.runtime.interface import advice
+from detval.io.spreadsheet import Spreadsheet
+from detval.io.tables import has_row
+from detval.io.values import are_fractions
+from detval.runtime.arrays import Bools, Floats
 from detval.runtime.ragged import Ragged
 
 _FLAGS = ("iscrowd", "difficult", "ignore", "area")
-_RETINANET = Wanted(["image", "xmin", "ymin", "xmax", "ymax", "class"], {})
-_ROLES = {"image": ("image", "image_id", "frame"), "class": ("class", "class_name", "class_id", "prediction_string")}
-_TEXT_FIELDS = (None, *_ROLES["image"], *_ROLES["class"], "video", "bbox", "iscrowd", "difficult", "ignore")
+_NO_FINDING = re.compile(r"no[ _-]?(finding|object|box|detection|label)s?|none|negative|background|normal|empty", re.I)
+_NOT_FLAT = {"images", "annotations", "bbox", "boxes"}  # The keys of COCO's records, and of a dict for each image.
 
 
 def probe(request: Request) -> list[Claim]:
     tables, texts = request.files("table"), request.box_files if len(request.box_files) == 1 else []
-    if request.choices.options.get(request.own("columns")) is not None and (tables or not request.source.is_folder):
-        return each(tables) or each(texts, Basis.DEFAULT)
-    known = [file for file in tables if has_row(file, _is_box_header)]
-    known += [file for file in texts if has_row(file, lambda row: _is_box_header(row) and _names_images(row))]
-    known += [file for file in tables if file not in known and has_row(file, _is_retinanet_row)]
-    return each(known) or as_fallbacks(each(tables))
+    frames = request.files("frame")
+    if isinstance(file := request.source.files[0], InMemory) and _is_dict_of_columns(file.value):
+        return each([file])
+    if request.choices.options.get(request.own("columns")) is not None:
+        if not request.source.is_folder:
+            return each(request.source.files, Basis.DEFAULT)
+        if tables or frames:
+            return each([*tables, *frames], Basis.DEFAULT)
+    known = [file for file in tables if has_row(file, is_box_header) or known_without_header(file)]
+    # The text file of one image may have a header too.
+    known += [file for file in texts if has_row(file, partial(is_box_header, needs_image=True))]
+    records = request.json_files(lambda keys: not keys & _NOT_FLAT and is_box_header(list(keys), needs_image=True))
+    return [*each([*known, *frames], Basis.DEFAULT), *each(records, Basis.FITS)] or as_fallbacks(each(tables))
+
+
+def _is_dict_of_columns(value: object) -> bool:
+    return isinstance(value, Mapping) and "annotations" not in value and is_box_header(list(map(str, value)))
 
 
 def read(files: list[File], request: Request) -> Records:
-    columns = _open(files[0], request)
-    if "prediction_string" in columns:
-        columns = _one_row_each(columns)
+    return read_rows(open_table(files[0], request), request)
+
+
+def read_rows(columns: FieldTable, request: Request) -> Records:
+    if not columns.table.headings:
+        return Records(columns.table.origin, Keys.of([]), Keys.of([]))
+    columns = one_row_each(columns, request)
     records = name_rows(columns)
     for field in ["score"] if request.is_detections else _FLAGS:
         if field in columns:
             records.numbers[field] = columns.table.numbers(columns.column(field))
     _read_shapes(columns, records, request)
+    sizes = _image_sizes(columns, records.image)
+    if records.is_classless and not request.choices.options.get("class_agnostic"):
+        refuse_unnamed_class(records, columns)
     if _is_open_images(columns.table, records):
         records.protocol = "openimages"
-    records = _without_empty_rows(records, columns, request.is_detections)
+    records = _without_empty_rows(records, sizes, request)
     if not request.is_detections and records.classes is None and records.class_naming != "name":
         records.classes = name_numbers(request, looks_beside=False)
     request.choices.state("columns", columns.described())
     request.choices.not_read += columns.table.not_read
     return records
-
-
-def _is_box_header(row: list[str]) -> bool:
-    return has_box(fields_by_heading(list(map(plain_name, row))))
-
-
-def _names_images(header: list[str]) -> bool:
-    """The text file of one image may have a header too."""
-    return not fields_by_heading(list(map(plain_name, header))).keys().isdisjoint(_ROLES["image"])
-
-
-def _is_retinanet_row(row: list[str]) -> bool:
-    is_file_name = re.search(r"\.[a-zA-Z]\w{2,3}$", row[0].strip()) is not None
-    return len(row) == 6 and is_file_name and _fits(_RETINANET, row) and (is_number(row[1]) or not any(row[1:]))
-
-
-def _fits(wanted: Wanted, row: list[str]) -> bool:
-    """Whether a row holds data: a cell for each column, and numbers or nothing where those belong."""
-    cells = [cell.strip() for field, cell in zip(wanted.in_order, row, strict=False) if field not in _TEXT_FIELDS]
-    if len(row) < len(wanted.in_order) or not all(is_number(cell.replace(",", ".")) for cell in cells if cell):
-        return False
-    return bool(cells) or any(re.search(r"\d", cell) for cell in row[1:])
-
-
-def _open(file: File, request: Request) -> FieldTable:
-    option = request.own("columns")
-    given = request.choices.option(option)
-    wanted = Wanted([], {}) if given is None else Wanted.of(given, option)
-    if given is None and not has_row(file, _is_box_header) and has_row(file, _is_retinanet_row):
-        wanted = _RETINANET
-    if wanted.in_order:
-        headings = [field or "-" for field in wanted.in_order]
-        expected = f"rows of {len(headings)} cells: {','.join(headings)}"
-        table = read_bare_table(file, headings, lambda row: _fits(wanted, row), expected)
-    else:
-        asked = set(map(plain_name, wanted.by_heading.values()))
-        expected = "columns for the image, the class and a box, such as image,class,score,xmin,ymin,xmax,ymax"
-        expected += advice(f"name the columns with {{{option}}}")
-        table = read_table(file, lambda names: has_box(fields_by_heading(names)) or bool(asked & set(names)), expected)
-    fields = wanted.fields(table)
-    _require_roles(table, fields, option)
-    return FieldTable(table, fields, option, frozenset(wanted.by_heading))
-
-
-def _require_roles(table: Spreadsheet, fields: Fields, option: str) -> None:
-    missing = [role for role, own in _ROLES.items() if fields.keys().isdisjoint(own)]
-    for role in [*missing, *([] if has_box(fields) else ["xmin"])]:
-        expected = (
-            f"one for the {'box' if role == 'xmin' else role}{advice(f'name it with {{{option}={role}=HEADING}}')}"
-        )
-        raise InputError(f"{table.origin.source}: found the columns {listing(table.headings, 12)}, expected {expected}")
 
 
 def _is_open_images(table: Spreadsheet, records: Records) -> bool:
@@ -126,7 +95,9 @@ def _read_shapes(columns: FieldTable, records: Records, request: Request) -> Non
         return
     layout, fields = _settle_box(columns)
     records.boxes = boxes = _box_numbers(columns, fields)
-    records.box_format = named_layout(request, layout, boxes) if layout else open_layout(request, boxes, "xywh")
+    records.box_format = (
+        named_layout(request, layout, boxes) if layout else open_layout(request, boxes, columns.usual_layout)
+    )
     if angles := [column for field in ("angle", "rotation") for column in columns.fields.get(field, ())]:
         field = "angle" if angles[0] in columns.fields.get("angle", ()) else "rotation"
         turn_boxes(records, table.numbers(columns.settle(field, angles)), field)
@@ -138,7 +109,7 @@ def _settle_box(columns: FieldTable) -> tuple[str, tuple[str, ...]]:
     whole = [box for box in whole if not columns.chosen.isdisjoint(box[1])] or whole
 
     def same(first: tuple[str, tuple[str, ...]], second: tuple[str, tuple[str, ...]]) -> bool:
-        trial = replace(columns)
+        trial = replace(columns, used=dict(columns.used))
         numbers = [(_box_numbers(trial, fields), layout or "xywh") for layout, fields in (first, second)]
         corners = [as_corners(standard_boxes(boxes, layout), has_corners(layout)) for boxes, layout in numbers]
         # Some tables repeat their boxes as fractions, or round them to whole or inclusive pixels.
@@ -152,31 +123,43 @@ def _settle_box(columns: FieldTable) -> tuple[str, tuple[str, ...]]:
 
 
 def _box_numbers(columns: FieldTable, fields: tuple[str, ...]) -> Floats:
-    table = columns.table
-    if len(fields) == 4:
-        return np.column_stack([table.numbers(columns.column(field)) for field in fields])
-    column = columns.column("bbox")
-    cells = [re.findall(r"[^\s,;()\[\]]+", text) or [""] * 4 for text in table.texts(column)]
-    for row, numbers in enumerate(cells):
-        if len(numbers) != 4:
-            raise table.origin.fault(row, table.headings[column], quote(numbers), "four numbers")
-    flat = [number for numbers in cells for number in numbers]
-    return as_floats(flat, table.origin, table.headings[column], 4).reshape(-1, 4)
+    return np.column_stack([columns.table.numbers(columns.column(field)) for field in fields])
 
 
-def _without_empty_rows(records: Records, columns: FieldTable, is_detections: bool) -> Records:
+def _without_empty_rows(records: Records, sizes: Floats, request: Request) -> Records:
     """A row with an image and no box lists an image without objects."""
-    sizes = _image_sizes(columns, records.image)
-    has_shape = np.zeros(len(records), np.bool_) if records.boxes is None else ~np.isnan(records.boxes).all(axis=1)
+    has_shape = np.zeros(len(records), np.bool_)
+    if records.boxes is not None:
+        has_shape |= ~np.isnan(records.boxes).all(axis=1)
     if records.oriented is not None:
         filled = np.concatenate([[0], np.cumsum(~np.isnan(records.oriented.values))])
         has_shape |= np.diff(filled[records.oriented.offsets]) > 0
-    is_object = has_shape | np.array([value != "" for value in records.label.values], np.bool_)[records.label.codes]
+    is_object = has_shape if has_shape.all() else has_shape | ~_means_no_object(records, has_shape, request)
     named = name_each(records.image, records.file_name) if records.file_name else None
-    if not is_object.all() or not np.isnan(sizes).all() or (named and not is_detections):
+    if not is_object.all() or not np.isnan(sizes).all() or (named and not request.is_detections):
         file_names = [named[key] for key in records.image.values] if named else None
         records.images, records.lists_images = Images.of(records.image.values, sizes, file_names), False
     return records if is_object.all() else records.take(np.flatnonzero(is_object).astype(np.int32))
+
+
+def _means_no_object(records: Records, has_shape: Bools, request: Request) -> Bools:
+    """For rows without a box. Such a row of a class that has boxes elsewhere is damaged, and will be refused."""
+    labels, images = records.label, records.image
+    known = {} if records.classes is None else dict(zip(records.classes.ids, records.classes.names, strict=True))
+    names = [str(known.get(value, value)) for value in labels.values]
+    is_marker = np.bincount(labels.codes[has_shape], minlength=len(names)) == 0
+    is_alone = np.bincount(images.codes[has_shape], minlength=len(images.values))[images.codes] == 0
+    for code in np.flatnonzero(is_marker).tolist():
+        if names[code] and not _NO_FINDING.fullmatch(names[code]) and not records.is_classless:
+            is_marker[code] = has_shape.any() and is_alone[labels.codes == code].all()
+            if is_marker[code]:
+                records.warnings.append(
+                    f"{records.origin.source}: no row of the class {quote(names[code])} has a box, so its rows are "
+                    "taken to list images without objects."
+                )
+    if markers := [name for name, marks in zip(names, is_marker, strict=True) if name and marks]:
+        request.choices.state("no_object", listing(markers))
+    return is_marker[labels.codes] | records.is_classless
 
 
 def _image_sizes(columns: FieldTable, image: Keys) -> Floats:
@@ -193,20 +176,3 @@ def _image_sizes(columns: FieldTable, image: Keys) -> Floats:
                 columns.used.pop("image_height", None)
                 return np.full_like(sizes, np.nan)
     return sizes
-
-
-def _one_row_each(columns: FieldTable) -> FieldTable:
-    """Open Images' submissions hold all of an image's detections in one cell."""
-    table, rows = columns.table, []
-    cells: list[str] = []
-    images = table.texts(columns.column(next(field for field in ("image_id", "image", "frame") if field in columns)))
-    for row, (image, text) in enumerate(zip(images, table.texts(columns.column("prediction_string")), strict=True)):
-        if len(words := text.split()) % 6:
-            expected = "label, score, xmin, ymin, xmax and ymax for each detection"
-            raise InputError(f"{table.origin.at(row)}: found {len(words)} values, expected {expected}")
-        for start in range(0, len(words), 6):
-            cells += (image, *words[start : start + 6])
-            rows.append(row)
-    headings = ["ImageID", "LabelName", "Score", "XMin", "YMin", "XMax", "YMax"]
-    table = replace(table, headings=headings, cells=cells, origin=table.origin.take(np.array(rows, np.int64)))
-    return FieldTable(table, fields_by_heading(table.names), columns.option)

@@ -32,10 +32,11 @@ def open_layout(request: Request, boxes: Floats, default: str | None) -> str:
     if not len(boxes):
         return fixed_layout(request, default or "xyxy")
     could_be_corners = not (boxes[:, 2:] < boxes[:, :2]).any()
+    default = None if default == "xyxy" and not could_be_corners else default
     option = request.own("box_format") if default else "box_format"
     readings = [
         Reading(layout + suffix, layout + suffix, {option: layout}, Basis.DEFAULT if layout == default else Basis.FITS)
         for layout in _LIKELY_LAYOUTS
-        if could_be_corners or layout != "xyxy" or layout == default
+        if could_be_corners or layout != "xyxy"
     ]
     return request.choices.settle("box_format", readings)

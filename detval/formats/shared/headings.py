@@ -1,13 +1,27 @@
 """The plain names of the columns that say which image and class a row belongs to, in any table."""
 
+import numpy as np
+
 from detval.data.join.lookup import stem_of
 from detval.io.tables import Spreadsheet
 
-IMAGE_NAMES = ("filename", "imagename", "imagefile", "imagepath", "filepath", "file", "image", "img", "path")
+IMAGE_NAMES = (
+    "filename",
+    "imagename",
+    "imagefile",
+    "imagepath",
+    "filepath",
+    "file",
+    "image",
+    "img",
+    "path",
+    "imgpath",
+    "imgname",
+)
 IMAGE_IDS = ("imageid", "imgid")
 FRAMES = ("frame", "frameid")  # A frame's number may count only within its video.
 CLASS_NAMES = ("labelname", "classname", "categoryname", "name")
-CLASSES = ("label", "class", "category", "cls", "labels")  # These may hold names or numbers.
+CLASSES = ("label", "class", "category", "cls", "labels", "classes", "categories")  # These may hold names or numbers.
 CLASS_IDS = ("categoryid", "classid", "labelid", "classindex")
 
 
@@ -21,6 +35,10 @@ def image_column(table: Spreadsheet, others: tuple[str, ...] = ()) -> int | None
 
 def name_same_images(table: Spreadsheet, column: int, other: int) -> bool:
     """As a file name and its path do."""
-    pairs = set(zip(table.texts(column), table.texts(other), strict=True))
-    is_one_to_one = len(pairs) == len(dict(pairs)) == len({second for _, second in pairs})
-    return is_one_to_one and all(stem_of(first) == stem_of(second) for first, second in pairs)
+    stems = [list(map(stem_of, table.keys(own).values)) for own in (column, other)]
+    return stems[0] == stems[1] and go_together(table, column, other)
+
+
+def go_together(table: Spreadsheet, column: int, other: int) -> bool:
+    """Whether each value of one column always stands beside one value of the other, and the reverse."""
+    return np.array_equal(table.keys(column).codes, table.keys(other).codes)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from detval.data.join.lookup import without_suffix
 from detval.io.files import File, Source
 
-_SPLITS = {"train", "trainval", "val", "valid", "validation", "test"}
+_SPLITS = {"train", "trainval", "val", "valid", "validate", "validation", "test"}
 _NAMES_FILES = ("classes.txt", "labels.txt", "names.txt", "_classes.txt", "_darknet.labels")
 _NOT_BOXES = re.compile(r"readme.*|licen[cs]e|labelmap|(train|trainval|val|valid|validation|test)\d*", re.IGNORECASE)
 
@@ -17,13 +17,19 @@ def folders_of(folder: str, source: Source) -> list[str]:
     return [part for part in folder[len(source.name) :].lower().split(os.sep) if part]
 
 
+def is_split_name(name: str) -> bool:
+    return name.lower().rstrip("0123456789") in _SPLITS
+
+
 def split_of(folder: str, source: Source) -> str | None:
-    return next((part for part in folders_of(folder, source) if part.rstrip("0123456789") in _SPLITS), None)
+    return next((part for part in folders_of(folder, source) if is_split_name(part)), None)
 
 
 def same_split(first: str, second: str) -> bool:
     """Letter case and a year are free, and 'val', 'valid' and 'validation' are one name."""
-    names = [re.sub(r"^valid(ation)?$", "val", name.lower().rstrip("0123456789")) or name for name in (first, second)]
+    names = [
+        re.sub(r"^valid(ate|ation)?$", "val", name.lower().rstrip("0123456789")) or name for name in (first, second)
+    ]
     return names[0] == names[1]
 
 

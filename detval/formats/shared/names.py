@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 from detval.data.catalog import Classes
@@ -19,11 +19,13 @@ from detval.runtime.declared import is_path
 from detval.runtime.interface import option_name
 
 _COLUMNS = (("id", "index", "classid", "categoryid", "labelid"), ("name", "classname", "label", "class", "category"))
+_MAP_COLUMNS = (("from", "old", "source"), ("to", "new", "target"))
+_PLACEHOLDERS = ("N/A", "n/a", "NA", "None", "none", "-", "unused")
 _NUMBERED = re.compile(r"(\d{1,18})(?:\s*[:,;\t]\s*|\s+)(\S.*)")
 
 
 def read_names(names: Any) -> Classes | None:
-    """From a names file, a list of names, or a mapping of numbers to names."""
+    """From a names file, a list of names, or a mapping between numbers and names."""
     if names is None:
         return None
     return _from_file(open_file(names)) if is_path(names) else _from_value(names, "names")
@@ -33,7 +35,7 @@ def _from_file(file: File) -> Classes:
     if file.suffix in (".yaml", ".yml", ".json"):
         document = load_json(file) if file.suffix == ".json" else load_yaml(file)
         if isinstance(document, Mapping):
-            document = document.get("names", document.get("categories", document))
+            document = next((document[key] for key in ("names", "categories", "id2label") if key in document), document)
         return _from_value(document, file.name)
     if file.suffix in (".csv", ".tsv") and not _NUMBERED.match(file.text()):
         return _from_value(_in_columns(file), file.name)
@@ -60,13 +62,70 @@ def _numbered(lines: list[str]) -> dict[int, str] | None:
 
 
 def _from_value(value: Any, source: str) -> Classes:
-    with expecting(source, "a list of class names, or a mapping of numbers to names"):
-        pairs = list(value.items() if isinstance(value, Mapping) else enumerate(value))
-        pairs = [(name["id"], name["name"]) if isinstance(name, Mapping) else (key, name) for key, name in pairs]
-        if not pairs or isinstance(value, str | bytes | Set) or any(as_key(name) in (None, "") for _, name in pairs):
+    """Entries that only hold a place are no classes: blanks, a background, and 'N/A' where it is repeated."""
+    with expecting(source, "a list of class names, or a mapping between numbers and names"):
+        if isinstance(value, str | bytes | Set):
             raise ValueError(f"found {quote(value)}")
-        pairs = sorted((int(key), str(name).strip()) for key, name in pairs)
-    return Classes([key for key, _ in pairs], [name for _, name in pairs])
+        pairs = [(own["id"], own["name"]) if isinstance(own, Mapping) else (key, own) for key, own in _pairs_of(value)]
+        names = {int(key): _as_name(name) for key, name in pairs}
+        if len(names) < len(pairs):
+            raise ValueError("found one number for two names")
+        unused = {"", "__background__", *(own for own in _PLACEHOLDERS if list(names.values()).count(own) > 1)}
+        if not (ids := sorted(key for key, name in names.items() if name not in unused)):
+            raise ValueError(f"found {quote(value)}")
+    return Classes(list(ids), [names[key] for key in ids])
+
+
+def _pairs_of(value: Any) -> list[tuple[Any, Any]]:
+    """Numbers with their names. A mapping or a pandas Series may go either way."""
+    if not hasattr(value, "items"):
+        return list(enumerate(value))
+    pairs = list(value.items())
+
+    def are_numbers(values: Iterable[Any]) -> bool:
+        return all((key := as_key(own)) is not None and as_number(key) is not None for own in values)
+
+    keys, values = [key for key, _ in pairs], [own for _, own in pairs]
+    is_typed_so = all(isinstance(key, str) for key in keys) and not any(isinstance(own, str) for own in values)
+    return (
+        list(zip(values, keys, strict=True))
+        if are_numbers(values) and (is_typed_so or not are_numbers(keys))
+        else pairs
+    )
+
+
+def _as_name(name: Any) -> str:
+    if name is None or name != name:
+        return ""
+    if (key := as_key(name)) is None:
+        raise ValueError(f"found the name {quote(name)}")
+    return str(key).strip()
+
+
+def read_class_map(given: Any) -> dict[str, str]:
+    """From a mapping of old names to new ones, the same as JSON or YAML, or a table of from and to."""
+    source = option_name("class_map")
+    if is_path(given):
+        source = (file := open_file(given)).name
+        if file.suffix in (".json", ".yaml", ".yml"):
+            given = load_json(file) if file.suffix == ".json" else load_yaml(file)
+    with expecting(source, "old names, each with its new one"):
+        pairs = _rows_of_map(file) if is_path(given) else list(given.items())
+        renames: dict[str, str] = {}
+        for old, new in ((_as_name(old), _as_name(new)) for old, new in pairs):
+            if not old or not new or renames.setdefault(old, new) != new:
+                raise ValueError(f"found {quote(old)} with {'several' if old and new else quote(new)}")
+        if not renames:
+            raise ValueError("found none")
+    return renames
+
+
+def _rows_of_map(file: File) -> list[tuple[str, str]]:
+    table = read_table(
+        file, lambda names: all(set(names) & set(own) for own in _MAP_COLUMNS), "the columns from and to"
+    )
+    old, new = (table.texts(table.require(own[0], own)) for own in _MAP_COLUMNS)
+    return list(zip(old, new, strict=True))
 
 
 def name_numbers(request: Request, looks_beside: bool = True) -> Classes | None:
@@ -88,16 +147,11 @@ def name_numbers(request: Request, looks_beside: bool = True) -> Classes | None:
     names = read_names(given)
     for_both = {"names": given, "detection_names": given} if is_path(given) else {"detection_names": None}
     readings: list[Reading[Any]] = [Reading(f"from {given}" if is_path(given) else "as given", names, for_both)]
-    if (
-        beside and choices.options.get("detection_names") is None
-    ):  # The user may have meant them for the other side alone.
-        meant = (
-            {"detection_names": beside[0].name}
-            if request.is_detections
-            else {"names": beside[0].name, "detection_names": given}
-        )
+    if beside and choices.options.get("detection_names") is None:  # They may be meant for the other side alone.
+        path = beside[0].name
+        meant = {"detection_names": path} if request.is_detections else {"names": path, "detection_names": given}
         with contextlib.suppress(InputError):
-            readings.append(Reading(f"from {beside[0].name}", _from_file(beside[0]), meant))
+            readings.append(Reading(f"from {path}", _from_file(beside[0]), meant))
     choices.prefer("names", readings[0], readings[1:], _are_same)
     return None if request.is_detections else names
 

@@ -1,92 +1,27 @@
-"""The per-image dicts of torchvision and torchmetrics, and detectron2's Instances, as records."""
+"""A dict for each image, as records."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from detval.data.boxes import FIELD_NAMES, as_corners, as_sizes, has_corners, split_box_format, standard_boxes
+from detval.data.catalog import Classes
 from detval.data.masks import Masks
 from detval.data.records import Records
 from detval.errors import InputError, plural, quote
-from detval.geometry.iou_types import IOU_TYPES
+from detval.formats.per_image.bitmaps import segmentations_of
+from detval.formats.per_image.entries import Sample
+from detval.geometry.iou_types import IOU_TYPES, IouType
 from detval.io.keys import Key, Keys, as_key
 from detval.io.origin import Origin
 from detval.io.tensors import to_numpy
 from detval.runtime.arrays import Array
 from detval.runtime.ragged import Ragged, offsets_of
-from detval.streaming.bitmaps import segmentations_of
 
-Sample = Mapping[str, Any]
-
-_FROM_INSTANCES = {
-    "boxes": ("pred_boxes", "gt_boxes"),
-    "labels": ("pred_classes", "gt_classes"),
-    "scores": ("scores",),
-    "masks": ("pred_masks", "gt_masks"),
-    "keypoints": ("pred_keypoints", "gt_keypoints"),
-}
+_CHECKED_FIELDS = {"neg_category_ids": False, "not_exhaustive_category_ids": True}  # Whether partly labelled.
 _OBJECT_NUMBERS = ("area", "iscrowd", "difficult", "ignore", "num_keypoints")
-
-
-def as_samples(batch: Any, role: str) -> list[Sample]:
-    """One dict for each image, from a list of them or a mapping of image ids to them."""
-    if isinstance(batch, Mapping) and not {"labels", "instances"} & batch.keys():
-        return [{**_as_sample(entry, role, i), "image_id": key} for i, (key, entry) in enumerate(batch.items())]
-    if not isinstance(batch, Sequence):
-        raise InputError(f"{role}: found {type(batch).__name__}, expected a list with an entry for each image")
-    return [
-        entry if type(entry) is dict and "labels" in entry else _as_sample(entry, role, i)
-        for i, entry in enumerate(batch)
-    ]
-
-
-def _as_sample(entry: Any, role: str, position: int) -> Sample:
-    outer = entry if isinstance(entry, Mapping) else {}
-    instances = outer.get("instances", entry)
-    if isinstance(instances, Mapping):
-        return instances
-    if not hasattr(instances, "image_size") and not hasattr(instances, "pred_classes"):
-        raise InputError(f"{role}[{position}]: found {type(entry).__name__}, expected a dict or detectron2's Instances")
-    fields = {
-        name: getattr(instances, a) for name, own in _FROM_INSTANCES.items() for a in own if hasattr(instances, a)
-    }
-    fields = {name: getattr(value, "tensor", value) for name, value in fields.items()}
-    return {**outer, **fields, "is_instances": True, "instances_size": getattr(instances, "image_size", None)}
-
-
-def stated_size(sample: Sample) -> Any:
-    """The height and width that Instances or torchvision's BoundingBoxes give their image, or None."""
-    size = sample.get("instances_size")
-    return getattr(sample.get("boxes"), "canvas_size", None) if size is None else size
-
-
-def require_same_sizes(predictions: list[Sample], sizes: Iterable[Any]) -> None:
-    """Shapes on a resized image do not match those on the original. `sizes` may hold None or NaN for unknown."""
-    for position, (own, other) in enumerate(zip(map(stated_size, predictions), sizes, strict=True)):
-        if own is not None and other is not None and (abs(own[0] - other[0]) > 0 or abs(own[1] - other[1]) > 0):
-            raise InputError(
-                f"predictions[{position}]: found an image of height {own[0]:g} and width {own[1]:g}, expected "
-                f"{other[0]:g} and {other[1]:g} as in its ground truth; bring both to one size"
-            )
-
-
-def image_ids_of(given: Any, *sides: list[Sample] | None) -> list[Key] | None:
-    """The ids that were given, or else those that the samples hold, or None."""
-    for samples in sides:
-        if given is None and samples and any(sample.get("image_id") is not None for sample in samples):
-            given = [sample.get("image_id") for sample in samples]
-    if given is None:
-        return None
-    values = given.tolist() if hasattr(given, "tolist") else given
-    ids = [as_key(value[0] if isinstance(value, list) and len(value) == 1 else value) for value in values]
-    if None in ids:
-        found = quote(values[ids.index(None)])
-        raise InputError(
-            f"image_id: found {found} for image {ids.index(None)} of the batch, expected a whole number or a name"
-        )
-    return ids  # type: ignore[return-value]
 
 
 class BatchReader:
@@ -99,35 +34,91 @@ class BatchReader:
         self._origin = _BatchOrigin(role, "row", file_offsets=offsets)
         self._total = int(offsets[-1])
 
-    def records(self, images: Sequence[Key], iou_type: str, box_format: str) -> Records:
+    @property
+    def states_formats(self) -> bool:
+        """Whether every image with boxes says how they are written."""
+        return all(stated for stated, count in zip(self._stated_formats(), self.counts, strict=True) if count)
+
+    @property
+    def usual_box_format(self) -> str:
+        return next((own for sample in self._samples if (own := sample.get("usual_box_format"))), "xyxy")
+
+    def records(self, images: Sequence[Key], iou_type: str | None, box_format: str) -> Records:
+        """Without an `iou_type`, all the shapes that every image has are read."""
         samples = self._samples
         records = Records(self._origin, Keys.of_runs(images, self.counts), self._labels(), box_format=box_format)
+        records.classes, records.lists_classes = self._named_classes(), False
         names = ("scores",) if self._role == "predictions" else _OBJECT_NUMBERS
         for name in names:
             if name == "scores" or any(sample.get(name) is not None for sample in samples):
                 records.numbers[name.replace("scores", "score")] = self._numbers(name, (1,), name != "scores").ravel()
         if (area := records.numbers.get("area")) is not None:
             area[area <= 0] = np.nan  # torchmetrics' way to ask for the shape's own.
-        needs = IOU_TYPES[iou_type]
-        if needs.is_box or all(sample.get("boxes") is not None for sample in samples):
-            boxes = self._numbers("boxes", (4, 5, 8) if needs.is_turned else (4,))
-            records.boxes, records.oriented = (boxes, None) if boxes.shape[1] == 4 else (None, Ragged.of_table(boxes))
-            if any(sample.get("is_instances") for sample in samples):
-                records.box_format, records.angle_format = "xyxy", "degrees-ccw"
-            self._apply_stated_formats(records)
-        if needs.has_keypoints:
-            records.keypoints = Ragged.of_table(self._numbers("keypoints", None))
-            records.boxes = records.boxes if self._role == "targets" else None  # COCO sizes these by their points.
-        if needs.forms[:1] == ("masks",) and (
-            needs.needs_form or any(sample.get("masks") is not None for sample in samples)
-        ):
-            records.masks, records.boxes = self._masks(), None
+        self._read_shapes(records, None if iou_type is None else IOU_TYPES[iou_type])
         return records
 
+    def checked_cells(self) -> list[tuple[int, Key, bool]]:
+        """For federated protocols, from the fields that LVIS gives each image: its position, a class, and whether
+        that is partly labelled."""
+        cells: list[tuple[int, Any, bool]] = [
+            (position, as_key(key), is_partial)
+            for field, is_partial in _CHECKED_FIELDS.items()
+            for position, sample in enumerate(self._samples)
+            if sample.get(field) is not None
+            for key in to_numpy(sample[field]).tolist()
+        ]
+        if any(key is None for _, key, _ in cells):
+            raise InputError(f"{self._role}: expected labels in {' and '.join(_CHECKED_FIELDS)}")
+        return cells
+
+    def _named_classes(self) -> Classes | None:
+        lists = {id(own): own for sample in self._samples if (own := sample.get("class_names"))}
+        pairs = {
+            pair for own in lists.values() for pair in (own.items() if isinstance(own, Mapping) else enumerate(own))
+        }
+        if len(names := dict(sorted(pairs))) < len(pairs):
+            raise InputError(
+                f"{self._role}: found several names for one class number, expected the output of one model"
+            )
+        return Classes(list(names), list(map(str, names.values()))) if names else None
+
+    def _read_shapes(self, records: Records, needs: IouType | None) -> None:
+        def all_have(name: str) -> bool:
+            return all(sample.get(name) is not None for sample in self._samples)
+
+        if all_have("boxes") or (needs.is_box if needs else not all_have("masks")):
+            boxes = self._numbers("boxes", (4,) if needs and needs.needs_form else (4, 5, 8))
+            if boxes.shape[1] == 5 and needs and not needs.is_turned:  # The fifth is more likely a score.
+                raise InputError(f"{self._role}: boxes: found 5 numbers in a row, expected 4")
+            records.boxes, records.oriented = (boxes, None) if boxes.shape[1] == 4 else (None, Ragged.of_table(boxes))
+            records.angle_format = next(filter(None, (sample.get("angle_format") for sample in self._samples)), None)
+            self._apply_stated_formats(records)
+        if needs.has_keypoints if needs else all_have("keypoints"):
+            records.keypoints = Ragged.of_table(self._keypoints())
+            if needs and self._role == "predictions":
+                records.boxes = None  # COCO sizes these by their points.
+        if needs is None:
+            records.masks = self._masks() if all_have("masks") else None
+        elif needs.forms[:1] == ("masks",) and (
+            needs.needs_form or any(s.get("masks") is not None for s in self._samples)
+        ):
+            records.masks, records.boxes = self._masks(), None
+
+    def _keypoints(self) -> Array:
+        """Points without a third number are all labelled."""
+        points = self._numbers("keypoints", None)
+        shapes = (np.shape(own[0]) for own in self._checked("keypoints", self._field("keypoints")))
+        if next(shapes, ())[1:] != (2,):
+            return points
+        pairs = points.reshape(len(points), -1, 2)
+        return np.dstack([pairs, np.full(pairs.shape[:2], 2.0)]).reshape(len(points), -1)
+
+    def _stated_formats(self) -> list[Any]:
+        return [sample.get("box_format") or getattr(sample.get("boxes"), "format", None) for sample in self._samples]
+
     def _apply_stated_formats(self, records: Records) -> None:
-        """torchvision's BoundingBoxes know their format. They take the others' layout, so that batches can join."""
-        formats = [getattr(sample.get("boxes"), "format", None) for sample in self._samples]
-        if not any(formats):
+        """Boxes that know their format take the others' layout, so that batches can join."""
+        if not any(formats := self._stated_formats()):
             return
         layouts = [str(getattr(stated, "name", stated)).lower() if stated else None for stated in formats]
         for position, layout in enumerate(layouts):
@@ -202,7 +193,8 @@ class BatchReader:
         )
 
     def _masks(self) -> Masks:
-        stacks = zip(np.flatnonzero(self.counts), self._checked("masks", self._field("masks")), strict=True)
+        made = [masks() if callable(masks) else masks for masks in self._field("masks")]
+        stacks = zip(np.flatnonzero(self.counts), self._checked("masks", made), strict=True)
         return Masks.of([mask for i, stack in stacks for mask in segmentations_of(stack, f"{self._role}[{i}]: masks")])
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from detval.engine.curves import Curve, f_beta, ratio
 from detval.errors import InputError, quote
 from detval.runtime.arrays import Array, Floats
+from detval.runtime.interface import option_name
 
 Number = TypeVar("Number", float, Floats)
 
@@ -31,9 +32,13 @@ class OperatingPoint:
     reached: bool = True  # False: no threshold meets the target, and this is the nearest point.
 
 
-def at_threshold(curve: Curve, threshold: float, beta: float = 1.0) -> OperatingPoint:
+def require_threshold(threshold: float | None) -> None:
     if threshold != threshold:
-        raise InputError("score_threshold: found NaN, expected a number")
+        raise InputError(f"{option_name('score_threshold')}: found NaN, expected a number")
+
+
+def at_threshold(curve: Curve, threshold: float, beta: float = 1.0) -> OperatingPoint:
+    require_threshold(threshold)
     kept = len(curve) - int(np.searchsorted(curve.scores[::-1], threshold))
     tp, fp = (int(curve.tp[kept - 1]), int(curve.fp[kept - 1])) if kept else (0, 0)
     fn = curve.positives - tp

@@ -51,8 +51,8 @@ def figure_of(value: float) -> str:
 
 
 def range_of(values: Array, margin: float = 0.05) -> tuple[float, float]:
-    """Limits for an axis that shows the finite values."""
-    finite = values[np.isfinite(values)]
+    """Limits for an axis that shows the values, but for those so large that its length would overflow."""
+    finite = values[np.abs(values) < 1e300]
     if not len(finite):
         return UNIT
     low, high = float(finite.min()), float(finite.max())

@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from detval.analysis.bootstrap import Resampling, bootstrap
+from detval.analysis.operating import require_threshold
 from detval.api import Task
 from detval.display.result_tables import describe
 from detval.errors import InputError, plural
@@ -78,6 +79,7 @@ class _Results:
 
 
 def detection_page(ground_truth: Any, detections: Any, options: ReportOptions) -> Page:
+    require_threshold(options.get("score_threshold"))
     found, resampling = _checkpoints(detections, options.get("baseline")), Resampling.of(options)
     sources, ranking = found.sources, [key for key in ("metric", "baseline") if key in options]
     if ranking and len(sources) == 1:

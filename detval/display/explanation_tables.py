@@ -31,7 +31,7 @@ def class_errors_table(errors: ErrorAnalysis) -> Table:
         [name, *(kind.count for kind in errors.per_class[name].values()), *errors.costliest(name)] for name in names
     ]
     note = f"These are the {len(rows)} classes with most to gain." if len(rows) < len(errors.class_names) else ""
-    return Table("Errors by class", ["", *KINDS, "costliest", "AP gain"], rows, note)
+    return Table("Errors by class", ["class name", *KINDS, "costliest", "AP gain"], rows, note)
 
 
 def protocols_table(protocols: Mapping[str, float]) -> Table:

@@ -198,7 +198,7 @@ def _class_errors_frame(errors: Table, at: str) -> Table:
         f"{at}, over all scores. The gain from class errors includes its own objects that are taken for others. "
         "That from missed objects is 0 until one is found."
     )
-    return Table("Its errors, and the AP that fixing them would gain", errors.headings[:3], [], note)
+    return Table("What its errors cost", errors.headings[:3], [], note)
 
 
 def _class_errors(errors: ErrorAnalysis | None, examples: Examples | None, name: str) -> Rows:

@@ -1,7 +1,7 @@
 """Loading and evaluating: the functions that most users call."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from detval.analysis.other_readings import refuse_misreading
@@ -97,6 +97,7 @@ class Task:
     reading: ReadingOptions
     image_ids: list[Key] | None = None
     classes: list[Key] | None = None
+    is_iou_type_open: bool = False  # The user gave none, so the detections may say which they are meant for.
 
     @staticmethod
     def prepare(
@@ -113,7 +114,8 @@ class Task:
         chosen = chosen or make_protocol(truth.protocol, iou_type=iou_type, **settings)
         if classes is not None:
             reading["drop_unknown_classes"] = True
-        return Task(truth, chosen, reading_under(chosen, reading), image_ids, classes)
+        is_open = iou_type is None and not isinstance(protocol, Protocol)
+        return Task(truth, chosen, reading_under(chosen, reading), image_ids, classes, is_open)
 
     @property
     def threads(self) -> int:
@@ -135,7 +137,8 @@ class Task:
         """The only set of detections."""
         loaded = self.load(detections)
         self.require_applied([loaded.choices])
-        return self.score_loaded(loaded)
+        protocol = make_protocol(self.protocol, iou_type=loaded.iou_type if self.is_iou_type_open else None)
+        return replace(self, protocol=protocol).score_loaded(loaded)
 
     def scorecard(self, truth: GroundTruth, detections: Detections, protocol: Protocol) -> Scorecard:
         """Of other inputs or rules, on this task's images and classes."""

@@ -9,6 +9,7 @@ from detval.data.dataset import Flag, GroundTruth
 from detval.data.join.detections import sizes_advice
 from detval.engine.scorecard import Scorecard
 from detval.errors import listing, plural, quote
+from detval.formats.registry import formats_of
 
 _FLAG_NAMES = {Flag.IGNORE: "'ignore'", Flag.DIFFICULT: "'difficult'"}
 _LOSE_ID_0 = ("coco", "lvis", "crowdpose")  # The summaries whose references descend from pycocotools.
@@ -59,6 +60,9 @@ def of_detections(card: Scorecard) -> Iterator[str]:
 
 def ground_truth_notes(card: Scorecard, truth: GroundTruth) -> Iterator[str]:
     protocol, outcomes = card.protocol, card.outcomes
+    read_as = formats_of("ground truth").get(truth.choices.taken.get("format", ""))
+    if read_as and read_as.benchmark and protocol.name != truth.protocol:
+        yield f"{read_as.benchmark}'s official numbers come from the protocol {truth.protocol}, not {protocol.name}."
     if truth.normalised and len(protocol.area_ranges) > 1:
         yield f"The images' sizes are unknown, so the metrics by object size are undefined{sizes_advice()}."
     if protocol.ranges_by and (lacking := np.isnan(truth.images.numbers(protocol.ranges_by))).any():

@@ -143,6 +143,7 @@ class Detections:
     area: Floats | None = None  # Replaces the shapes' areas in area ranges.
     image_sizes: Floats | None = None  # For each image, as the detections' source states them, or NaN.
     guessed_classes: bool = False  # Class numbers were joined by the one reading that fitted.
+    iou_type: str | None = None  # See Records.
     warnings: tuple[str, ...] = ()
     choices: Choices = field(default_factory=lambda: Choices(""))  # What was read, and how.
 

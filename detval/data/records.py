@@ -40,6 +40,7 @@ class Records:
     assumes_classes: bool = False  # `classes` is not the source's own list, but the order that its writers use.
     only_for: str | None = None  # See Shapes.
     protocol: str = "coco"  # The one that this format's users expect.
+    iou_type: str | None = None  # The one that the source says it is meant for.
     checked: list[tuple[Key, Key, bool]] = field(default_factory=list)  # Image, class, partial: see CheckedCells.
     skeletons: dict[Key, Limbs] = field(default_factory=dict)  # By class id.
     first_pixel: int = 0  # The number that the format gives to an image's first pixel.

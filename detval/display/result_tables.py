@@ -34,7 +34,7 @@ def describe(protocol: Protocol) -> str:
 
 def _side_by_side(card: Scorecard) -> dict[str, np.typing.NDArray[np.float64]]:
     """Each class's AP under both VOC interpolations, which papers mix up. Only VOC counts inclusive pixels."""
-    if not card.protocol.pixel or card.protocol.interpolation not in _VOC_INTERPOLATIONS:
+    if not card.protocol.box_pixel or card.protocol.interpolation not in _VOC_INTERPOLATIONS:
         return {}
     return {name: card.ap_under(name).mean(axis=1) for name in _VOC_INTERPOLATIONS}
 

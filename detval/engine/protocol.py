@@ -182,7 +182,7 @@ _STANDARD = {
         lowest_score=-10.0,
         lowest_region_score=0.0,
     ),
-    "dota": replace(_VOC, name="dota", iou_type="obb", interpolation="11-point", pixel=0.0, above_threshold=True),
+    "dota": replace(_VOC, name="dota", iou_type="obb", interpolation="11-point", above_threshold=True),
     "ultralytics": replace(
         _VOC,
         name="ultralytics",

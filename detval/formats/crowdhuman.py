@@ -1,6 +1,6 @@
 """CrowdHuman's odgt: a line of JSON for each image, with its `gtboxes` or a detector's `dtboxes`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from detval.data.catalog import Classes
@@ -11,7 +11,8 @@ from detval.formats.shared.box_layouts import fixed_layout
 from detval.formats.shared.collector import Collector
 from detval.formats.shared.fields import settle_field
 from detval.io.documents import expecting, load_json
-from detval.io.files import File, InMemory
+from detval.io.files import File
+from detval.io.json_lines import as_list
 
 _PERSON = "person"
 _BOXES = ("fbox", "vbox", "hbox")  # The full body, its visible part, and the head.
@@ -23,9 +24,11 @@ def probe(request: Request) -> list[Claim]:
 
 
 def read(files: list[File], request: Request) -> Records:
-    entries, collector = _entries(files[0]), Collector(files[0].name)
+    source, document = files[0].name, load_json(as_list(files[0]))
+    entries, collector = [document] if isinstance(document, Mapping) else document, Collector(source)
     field = "box" if request.is_detections else _settle_box(entries, request)
-    for where, entry in entries.items():
+    for number, entry in enumerate(entries):
+        where = f"{source}: record {number}"
         with expecting(where, "an image's ID and its boxes"):
             name = str(entry["ID"])
             collector.image(name, where, f"{name}.jpg", entry.get("width"), entry.get("height"))
@@ -33,28 +36,21 @@ def read(files: list[File], request: Request) -> Records:
                 for person in entry["gtboxes"]:
                     collector.add(_PERSON, _four(person[field]), iscrowd=_is_ignored(person, field))
             else:
-                label = request.truth.classes.names[0] if len(request.truth.classes) == 1 else _PERSON
                 for found in entry["dtboxes"]:
-                    collector.add(label, _four(found[field]), score=found["score"])
+                    collector.add(_PERSON, _four(found[field]), score=found["score"])
     records = collector.records()
     records.box_format = fixed_layout(request, "xywh")
     if request.truth is None:
         records.classes, records.class_naming = Classes([1], [_PERSON]), "id"
         records.protocol = "crowdhuman"
+    else:  # The official script reads no tag.
+        records.is_classless = len(request.truth.classes) == 1
     return records
 
 
-def _entries(file: File) -> dict[str, Any]:
-    """Each image's record, under its place in the file. Some programs save them as one JSON list."""
-    if isinstance(file, InMemory) or file.head(64).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"["):
-        return {f"{file.name}: record {number}": entry for number, entry in enumerate(load_json(file))}
-    lines = {f"{file.name}: line {number}": line for number, line in enumerate(file.text().split("\n"), 1)}
-    return {where: load_json(File(where, line.encode)) for where, line in lines.items() if line.strip()}
-
-
-def _settle_box(entries: Mapping[str, Any], request: Request) -> str:
+def _settle_box(entries: Sequence[Any], request: Request) -> str:
     with expecting(request.source.name, "images with their gtboxes"):
-        people = [person for entry in entries.values() for person in entry["gtboxes"]]
+        people = [person for entry in entries for person in entry["gtboxes"]]
         fields = [field for field in _BOXES if all(field in person for person in people)]
     return settle_field(request, "bbox", fields or _BOXES[:1], default="fbox")
 

@@ -32,7 +32,9 @@ def read(files: list[File], request: Request) -> Records:
     if not request.is_detections:
         return _read_labels(files, request)
     is_upright = all(file.stem.lower().startswith("task2") for file in files)
-    return read_results(files, request, is_oriented=not is_upright)
+    records = read_results(files, request, is_oriented=not is_upright)
+    records.iou_type = "bbox" if is_upright else None
+    return records
 
 
 def _is_label(fields: list[str]) -> bool:

@@ -23,6 +23,7 @@ class Format(NamedTuple):
     kinds: tuple[str, ...]  # The kinds of file that its probe looks at: see `io.kinds`.
     sides: tuple[Side, ...]
     writes: Literal["file", "new folder"] | None = None
+    benchmark: str = ""  # Whose official numbers the protocol that it selects gives.
 
     @property
     def module(self) -> ModuleType:
@@ -39,9 +40,15 @@ FORMATS = (
     Format("labelme", ("json",), _TRUTH),
     Format("labelstudio", ("json", "table"), _TRUTH),
     Format("createml", ("json",), _BOTH),
-    Format("dota", ("text",), _BOTH),
+    Format("dota", ("text",), _BOTH, benchmark="DOTA"),
     Format("keras", ("text",), _TRUTH),
-    Format("crowdhuman", ("json",), _BOTH),
+    Format("via", ("json", "table"), _TRUTH),
+    Format("datumaro", ("json",), _TRUTH),
+    Format("kitti", ("text",), _BOTH),
+    Format("mot", ("text",), _BOTH),
+    Format("visdrone", ("text",), _BOTH),
+    Format("darknet", ("json", "text"), _DETECTIONS),
+    Format("crowdhuman", ("json",), _BOTH, benchmark="CrowdHuman"),
     Format("pickle", ("pickle",), _DETECTIONS),
     Format("per_image", ("json",), _BOTH),
     Format("array", ("array",), _DETECTIONS),

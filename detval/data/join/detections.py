@@ -53,6 +53,7 @@ def join_detections(
         records.origin,
         image_sizes=_stated_sizes(records, truth, image),
         guessed_classes=classes.guessed,
+        iou_type=records.iou_type,
         warnings=tuple(warnings),
         choices=records.choices,
     )

@@ -45,9 +45,10 @@ def probe(request: Request) -> list[Claim]:
             return each([*tables, *frames], Basis.DEFAULT)
     known = [file for file in tables if has_row(file, is_box_header) or known_without_header(file)]
     # The text file of one image may have a header too.
-    known += [file for file in texts if has_row(file, partial(is_box_header, needs_image=True))]
+    headed = [file for file in texts if has_row(file, partial(is_box_header, needs_image=True))]
     records = request.json_files(lambda keys: not keys & _NOT_FLAT and is_box_header(list(keys), needs_image=True))
-    return [*each([*known, *frames], Basis.DEFAULT), *each(records, Basis.FITS)] or as_fallbacks(each(tables))
+    claims = [*each([*known, *frames], Basis.DEFAULT), *each(headed), *each(records, Basis.FITS)]
+    return claims or as_fallbacks(each(tables))
 
 
 def _is_dict_of_columns(value: object) -> bool:

@@ -50,7 +50,7 @@ def read(files: list[File], request: Request) -> Records:
             with expecting(where, "Label Studio's regions"):
                 collector.image(name if are_distinct else path, where, path, *image_size(regions))
                 add_regions(collector, regions)
-    records = collector.records()
+    records = collector.records(may_be_classless=True)
     if unannotated:
         records.warnings.append(
             f"{source}: {len(unannotated):,} of its images have no annotation, such as {quote(unannotated[0])}. "

@@ -9,12 +9,12 @@ from detval.formats.shared import drawn
 from detval.formats.shared.collector import Collector
 from detval.formats.shared.drawn import Patch, Point, Shape
 from detval.io.values import as_float
-from detval.runtime.arrays import Array
+from detval.runtime.arrays import Array, Floats
 
 Region = dict[str, Any]
 
 _SHAPE_KEYS = frozenset(("x", "points", "vertices", "rle", "imageDataURL", "sequence"))
-_CURVE_POINTS = 16
+_CURVE_POINTS, _PLAIN_CONTROL = 16, 0.3
 _CHANNELS = 4  # A brush stroke is an RGBA picture.
 
 
@@ -69,17 +69,24 @@ def _along(vertices: Sequence[Mapping[str, Any]]) -> list[Point]:
     vertices = _in_order(vertices)
     points: list[Point] = []
     for start, end in zip(vertices, [*vertices[1:], *vertices[:1]], strict=True):
-        controls = [start, _control(start, "controlPoint2"), _control(end, "controlPoint1"), end]
+        controls = [_xy(start), _control(start, "controlPoint2", end), _control(end, "controlPoint1", start), _xy(end)]
         is_curved = start.get("isBezier") or end.get("isBezier")
         gone = np.arange(_CURVE_POINTS if is_curved else 1) / _CURVE_POINTS
         left = 1 - gone
         weights = np.column_stack([left**3, 3 * left**2 * gone, 3 * left * gone**2, gone**3])
-        points += (weights @ [(as_float(point["x"]), as_float(point["y"])) for point in controls]).tolist()
+        points += (weights @ controls).tolist()
     return points
 
 
-def _control(vertex: Mapping[str, Any], name: str) -> Mapping[str, Any]:
-    return (vertex.get("isBezier") and vertex.get(name)) or vertex
+def _control(vertex: Mapping[str, Any], name: str, neighbour: Mapping[str, Any]) -> Floats:
+    """Label Studio gives a plain vertex one too, a part of the way to its neighbour."""
+    if vertex.get("isBezier") and vertex.get(name):
+        return _xy(vertex[name])
+    return _xy(vertex) + _PLAIN_CONTROL * (_xy(neighbour) - _xy(vertex))
+
+
+def _xy(point: Mapping[str, Any]) -> Floats:
+    return np.array([as_float(point["x"]), as_float(point["y"])])
 
 
 def _in_order(vertices: Sequence[Mapping[str, Any]]) -> Sequence[Mapping[str, Any]]:

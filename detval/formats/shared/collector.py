@@ -8,7 +8,7 @@ import numpy as np
 
 from detval.data.catalog import Classes, Images
 from detval.data.masks import MAX_PIXELS, Masks, run_lengths
-from detval.data.records import Records
+from detval.data.records import ONLY_CLASS, Records
 from detval.errors import InputError, listing, plural, quote
 from detval.formats.shared.drawn import Patch, Shape
 from detval.io.keys import Key, Keys, as_key
@@ -80,13 +80,16 @@ class Collector:
         inside = patch.pixels[top - patch.top : size[0] - patch.top, left - patch.left : size[1] - patch.left]
         return {"size": size, "counts": run_lengths(inside, size, (top, left)).tolist()}
 
-    def records(self, class_names: Sequence[str] | None = None) -> Records:
+    def records(self, class_names: Sequence[str] | None = None, may_be_classless: bool = False) -> Records:
+        """Some tools let a project with one class leave every label empty."""
+        is_classless = may_be_classless and set(self._labels) == {""}
+        labels = [ONLY_CLASS] * len(self._labels) if is_classless else self._labels
         ids, offsets, count = list(self._images), offsets_of(self._counts), len(self._labels)
         numbers = np.arange(1, count + 1) - np.repeat(offsets[:-1], self._counts)
         origin = Origin(
             self._source, "object", numbers=numbers, files=list(self._images.values()), file_offsets=offsets
         )
-        records = Records(origin, Keys.of_runs(ids, self._counts), Keys.of(self._labels))
+        records = Records(origin, Keys.of_runs(ids, self._counts), Keys.of(labels), is_classless=is_classless)
         records.images = Images.of(ids, self._sizes, self._file_names)
         records.classes = None if class_names is None else Classes.of(list(dict.fromkeys(class_names)))
         records.boxes = as_floats(self._boxes, origin, "box", per_row=4).reshape(-1, 4)

@@ -1,14 +1,20 @@
-"""The JSON scanner against json.loads. Set DETVAL_FUZZ to a whole number to fuzz that many times as long."""
+"""The JSON scanner against json.loads, and the kernel for dicts against plain Python.
+
+Set DETVAL_FUZZ to a whole number to fuzz that many times as long.
+"""
 
 import json
 import os
 import random
+import sys
+from collections import OrderedDict
 
 import numpy as np
 import pytest
 
 from detval.formats.coco import records as coco
 from detval.formats.coco.scanner import document as scanner
+from detval.formats.coco.scanner import objects
 from detval.io.files import File
 from tests.builders.json_texts import Writer, damaged, digits, near_half_way, number
 
@@ -50,7 +56,16 @@ def agrees(content, fields=EVERY_FIELD, threads=1):
     if isinstance(document, dict):
         assert rest == document | {"annotations": []}, content
         document = document["annotations"]
-    assert columns(records) == columns(coco.from_list(document, "text", "record", fields)), content
+    assert columns(records) == columns(coco.from_mappings(document, "text", "record", fields)), content
+    objects_agree(document, fields)
+    return True
+
+
+def objects_agree(rows, fields=EVERY_FIELD):
+    """Likewise for the kernel that reads Python objects."""
+    if (records := objects.scan_objects(rows, fields, "text", "record")) is None:
+        return False
+    assert columns(records) == columns(coco.from_mappings(rows, "text", "record", fields)), rows
     return True
 
 
@@ -169,3 +184,69 @@ def test_records_at_the_limits_of_room():
     for member in members:
         assert agrees(with_members(member))
         assert agrees(b"[" + b'{"id":1},' * 300 + with_members(member, member)[1:], threads=2)
+
+
+def record(**members):
+    return {"image_id": 1, "category_id": 2, **members}
+
+
+PLAIN_RECORDS = [
+    record(),
+    record(image_id="a.jpg", category_id="é", file_name="a.jpg", id="x"),
+    record(image_id=np.int64(2**61), category_id=np.int32(0), id=7),
+    record(score=np.float32(0.1), area=2**70, iscrowd=True, ignore=None, difficult=np.float64("inf")),
+    record(bbox=(1, 2.5, np.float32(0.3), np.int64(4)), other=object()),
+    record(bbox=None, keypoints=None, segmentation=None),
+    record(keypoints=[1.5] * 900, obb=[1, 2, 3, 4, 5]),
+    record(segmentation=[[1, 2, 3, 4, 5, 6], (), [0.5] * 700]),
+    record(segmentation=[[]] * 500),
+    record(segmentation=[]),
+    record(segmentation={"size": [2, 3], "counts": "0é" * 400, 7: 0}),
+    record(segmentation={"counts": b"1\x002", "size": (2, 3)}),
+    record(segmentation={"counts": "", "size": (2, 3)}),
+    record(segmentation={"counts": [1, 5], "size": [2, 3]}),
+    {f"key {number}": 0 for number in range(70)} | record(score=0.5),
+]
+
+
+@pytest.mark.parametrize("room", [64, 4096])
+@pytest.mark.parametrize("fields", [EVERY_FIELD, BOX_FIELDS], ids=["all", "boxes"])
+def test_plain_dicts_are_read_in_any_mixture(monkeypatch, fields, room):
+    monkeypatch.setattr(objects, "_FIRST_ROOM", room)
+    rng = random.Random(room)
+    for _ in range(30 * EFFORT):
+        rows = [dict(rng.sample(list(own.items()), len(own))) for own in rng.choices(PLAIN_RECORDS, k=40)]
+        assert objects_agree(rows[: rng.randrange(1, 40)], fields)
+
+
+class Unruly(float):
+    def __float__(self):
+        raise AssertionError("a kernel must not run Python code")
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        None,
+        OrderedDict(record()),
+        record() | {3: 4},
+        record(Score=0.5),
+        *(record(image_id=key) for key in (-1, 2**62, 2**64, 1.0, True, None, b"a", [1])),
+        *(record(score=score) for score in ("0.5", 10**400, [0.5], Unruly(1))),
+        *(record(bbox=box) for box in ([], [1] * 3, [1] * 5, "1234", np.ones(4), [1, 2, 3, None], [Unruly(1)] * 4)),
+        *(record(segmentation=mask) for mask in ([1, 2, 3], "abc", {}, {"size": [1], "counts": "0"}, np.ones((2, 2)))),
+        record(segmentation={"size": [1, 1], "counts": "\ud800"}),
+        record(obb=[1] * 8, poly=[1] * 8),
+    ],
+    ids=lambda row: ascii(row)[30:70],
+)
+def test_dicts_that_it_could_misread_are_declined(row):
+    assert not objects_agree([record(score=1), row, record(score=1)])
+
+
+def test_reading_dicts_keeps_no_reference():
+    name = "".join(["a", ".jpg"])
+    rows = [record(image_id=name, bbox=[1.5, 2, 3, 4]) | {name: 0}] * 3
+    before = list(map(sys.getrefcount, (name, rows[0], rows[0]["bbox"])))
+    assert objects_agree(rows)
+    assert list(map(sys.getrefcount, (name, rows[0], rows[0]["bbox"]))) == before

@@ -4,7 +4,6 @@ import contextlib
 import json
 from collections.abc import Collection, Mapping, Sequence, Set, Sized
 from itertools import chain
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,9 @@ from detval.data.join.lookup import stem_of
 from detval.data.masks import Masks
 from detval.data.records import Records
 from detval.errors import InputError, quote
+from detval.formats.coco.scanner.block import NUMBER_FIELDS
 from detval.formats.coco.scanner.document import scan_document
-from detval.formats.coco.scanner.kernel import NUMBER_FIELDS
+from detval.formats.coco.scanner.objects import scan_objects
 from detval.formats.shared.angles import ANGLE_NAMES, turn_boxes
 from detval.geometry.iou_types import IOU_TYPES
 from detval.io.documents import expecting
@@ -98,7 +98,15 @@ def classes_in_records(rows: Any) -> Classes | None:
 
 
 def from_list(rows: Any, source: str, noun: str, fields: Collection[str]) -> Records:
-    """The columns that the scanner would give, from Python objects."""
+    """From Python objects, through a kernel if they are plain enough."""
+    records = scan_objects(rows, fields, source, noun) if type(rows) is list else None
+    if records is None or ("score" in fields and "score" not in records.numbers):
+        return from_mappings(rows, source, noun, fields)
+    return records
+
+
+def from_mappings(rows: Any, source: str, noun: str, fields: Collection[str]) -> Records:
+    """The columns that the kernels would give. It takes other spellings and types too, and reports faults."""
     if not isinstance(rows, Sequence) or isinstance(rows, str):
         raise InputError(f"{source}: found {quote(rows)}, expected a list of COCO records")
     origin = Origin(source, noun)
@@ -126,17 +134,6 @@ def from_list(rows: Any, source: str, noun: str, fields: Collection[str]) -> Rec
 
 def _columns(rows: Sequence[Mapping[Any, Any]], fields: Collection[str], source: str) -> dict[str, list[Any]]:
     """The values of each field that some record has."""
-    if (
-        rows
-        and set(map(type, rows)) == {dict}
-        and set(map(len, rows)) == {len(keys := list(rows[0]))}
-        and len(keys) > 1
-    ):
-        # Records are far apart in memory, so those with the same keys are visited once and not once for each field.
-        with contextlib.suppress(KeyError):
-            values = list(chain.from_iterable(map(itemgetter(*keys), rows)))
-            present = _spellings(keys, rows, source)
-            return {field: values[keys.index(present[field]) :: len(keys)] for field in fields if field in present}
     present = _spellings(set(chain.from_iterable(rows)), rows, source)
     return {field: [record.get(present[field]) for record in rows] for field in fields if field in present}
 

@@ -1,4 +1,4 @@
-"""LLVM's code for the instructions that `runtime/machine.py` declares, and for calls of C functions."""
+"""LLVM's code for the instructions that `machine.py` and `cpython.py` declare, and for calls of C functions."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -35,16 +35,16 @@ class Writer:
         function = cgutils.get_or_insert_function(self.builder.module, function_type, name)
         return self.builder.call(function, [*arguments, *(more or ())])
 
-    def address(self, text: Any, at: Any, content: Any, width: int) -> Any:
+    def address(self, text: Any, at: Any, content: Any, width: Any) -> Any:
         """Of `width` bytes from text[at], as a pointer to `content`. They are checked wherever bounds are."""
         array = self.context.make_array(_TEXT)(self.context, self.builder, text)
         if self.context.enable_boundscheck:
-            for edge in (at, self.builder.add(at, WORD(width - 1))):
+            for edge in (at, self.builder.add(at, self.builder.sub(width, WORD(1)))):
                 cgutils.do_boundscheck(self.context, self.builder, edge, array.nitems)
         return self.builder.bitcast(self.builder.gep(array.data, [at]), content.as_pointer())
 
     def bytes_at(self, text: Any, at: Any) -> Any:
-        return self.builder.load(self.address(text, at, _BYTES, _BYTES.count), align=1)
+        return self.builder.load(self.address(text, at, _BYTES, WORD(32)), align=1)
 
 
 def call_external(function: Callable[..., Any], writer: Writer, *arguments: Any) -> Any:
@@ -60,15 +60,15 @@ def call_external(function: Callable[..., Any], writer: Writer, *arguments: Any)
 
 
 def byte_at(writer: Writer, text: Any, at: Any) -> Any:
-    return writer.builder.zext(writer.builder.load(writer.address(text, at, BYTE, 1)), WORD)
+    return writer.builder.zext(writer.builder.load(writer.address(text, at, BYTE, WORD(1))), WORD)
 
 
 def word_at(writer: Writer, text: Any, at: Any) -> Any:
-    return writer.builder.load(writer.address(text, at, WORD, 8), align=1)
+    return writer.builder.load(writer.address(text, at, WORD, WORD(8)), align=1)
 
 
 def put_word(writer: Writer, text: Any, at: Any, word: Any) -> None:
-    writer.builder.store(word, writer.address(text, at, WORD, 8), align=1)
+    writer.builder.store(word, writer.address(text, at, WORD, WORD(8)), align=1)
 
 
 def non_digits(writer: Writer, text: Any, at: Any) -> Any:
@@ -118,9 +118,14 @@ def float_of_bits(writer: Writer, bits: Any) -> Any:
     return writer.builder.bitcast(bits, FLOAT)
 
 
-def address_of(writer: Writer, text: Any) -> Any:
-    array = writer.context.make_array(_TEXT)(writer.context, writer.builder, text)
+def address_of(writer: Writer, longs: Any) -> Any:
+    array = writer.context.make_array(types.Array(types.int64, 1, "C"))(writer.context, writer.builder, longs)
     return writer.builder.ptrtoint(array.data, WORD)
+
+
+def copy_memory(writer: Writer, source: Any, count: Any, out: Any, fill: Any) -> None:
+    target = writer.address(out, fill, BYTE, count)
+    cgutils.raw_memcpy(writer.builder, target, writer.builder.inttoptr(source, POINTER), count, 1)
 
 
 def word_in_memory(writer: Writer, address: Any) -> Any:

@@ -1,20 +1,27 @@
 """Gathers the scanner's blocks into whole columns."""
 
-import json
 from typing import Any
 
 import numpy as np
 
 from detval.data.masks import ABSENT, Masks
 from detval.data.records import Records
-from detval.formats.coco.scanner import kernel
-from detval.formats.coco.scanner.kernel import FIELDS, KEY_FIELDS, NO_KEY, NUMBER_FIELDS, POOLED, Block
+from detval.formats.coco.scanner.block import (
+    BIT,
+    KEY_FIELDS,
+    KEYPOINTS,
+    NO_KEY,
+    NUMBER_FIELDS,
+    ORIENTED,
+    PACKED_BYTES,
+    PARTS,
+    POOLED,
+    Block,
+)
 from detval.io.keys import Keys, as_key
 from detval.io.origin import Origin
 from detval.runtime.arrays import Array
 from detval.runtime.ragged import Ragged
-
-BIT = {name: 1 << field for field, name in enumerate(FIELDS)}
 
 
 class _Column:
@@ -48,26 +55,25 @@ class Columns:
         self._rows = self._met = 0
         self._share_read = 0.0
 
-    def append(self, block: Block, rows: int, met: int, share_read: float) -> None:
+    def append(self, block: Block, rows: int, met: int, share_read: float, pool: list[Any]) -> None:
+        """`pool` holds the values of the block's pooled keys."""
         self._met |= met
         self._share_read = share_read
-        pool_bytes = block.pool_state[-1, 0]
         for field, name in enumerate(KEY_FIELDS):
             if self._met & BIT[name]:
                 keys = self._add(name, block.keys[field, :rows], self._rows, NO_KEY)
-                if pool_bytes:
+                if pool:
                     keys[keys >= POOLED] += len(self._pool)
-        if pool_bytes:
-            self._pool += json.loads(b"[%b]" % block.pool[: pool_bytes - 1].tobytes())
+        self._pool += pool
         for field, name in enumerate(NUMBER_FIELDS):
             if self._met & BIT[name]:
                 self._add(name, block.numbers[field, :rows], self._rows, np.nan)
         if self._met & BIT["bbox"]:
             self._add("bbox", block.boxes[: 4 * rows], 4 * self._rows, np.nan)
         if self._met & BIT["keypoints"]:
-            self._add_lists("keypoints", block.keypoints, block.offsets[kernel.KEYPOINTS, : rows + 1], self._rows)
+            self._add_lists("keypoints", block.keypoints, block.offsets[KEYPOINTS, : rows + 1], self._rows)
         if self._met & (BIT["obb"] | BIT["poly"]):
-            self._add_lists("oriented", block.oriented, block.offsets[kernel.ORIENTED, : rows + 1], self._rows)
+            self._add_lists("oriented", block.oriented, block.offsets[ORIENTED, : rows + 1], self._rows)
         if self._met & BIT["segmentation"]:
             self._add_masks(block, rows)
         self._rows += rows
@@ -75,8 +81,8 @@ class Columns:
     def _add_masks(self, block: Block, rows: int) -> None:
         self._add("mask kind", block.mask_kind[:rows], self._rows, ABSENT)
         self._add("mask size", block.mask_size[: 2 * rows], 2 * self._rows, 0)
-        self._add_lists("packed", block.packed, block.offsets[kernel.PACKED_BYTES, : rows + 1], self._rows)
-        parts = block.offsets[kernel.PARTS, : rows + 1]
+        self._add_lists("packed", block.packed, block.offsets[PACKED_BYTES, : rows + 1], self._rows)
+        parts = block.offsets[PARTS, : rows + 1]
         self._add_offsets("parts", parts, self._rows)
         self._add_lists("mask numbers", block.mask_numbers, block.part_offsets[: parts[-1] + 1], 0)
 

@@ -11,10 +11,17 @@ from typing import Any
 import numpy as np
 
 from detval.data.records import Records
-from detval.formats.coco.scanner.columns import BIT, Columns
-from detval.formats.coco.scanner.kernel import FINISHED, STUCK, Block, new_block, scan_records
-from detval.formats.coco.scanner.numbers import PADDING
+from detval.formats.coco.scanner.block import (
+    BIT,
+    FINISHED,
+    STUCK,
+    Block,
+    new_block,
+)
+from detval.formats.coco.scanner.columns import Columns
+from detval.formats.coco.scanner.kernel import scan_records
 from detval.io.files import File
+from detval.io.numbers import PADDING
 from detval.runtime.arrays import Bytes
 from detval.runtime.memory import collector_paused
 from detval.runtime.progress import track
@@ -79,6 +86,11 @@ def _find_records(file: File) -> tuple[int, dict[str, Any] | None]:
     raise ValueError("no list of records")
 
 
+def _pooled_values(block: Block) -> list[Any]:
+    fill = block.pool_state[-1, 0]
+    return json.loads(b"[%b]" % block.pool[: fill - 1].tobytes()) if fill else []
+
+
 @dataclass
 class _Workspace:
     text: Bytes
@@ -118,7 +130,8 @@ class _ListScanner:
                         scan = self._read_exactly(position, limit)
                     position = scan.end
                     share_read = 1 if scan.status == FINISHED else (position - first) / (self._size - first)
-                    columns.append(scan.workspace.block, scan.rows, scan.met, share_read)
+                    block = scan.workspace.block
+                    columns.append(block, scan.rows, scan.met, share_read, _pooled_values(block))
                     if scan.status == FINISHED:
                         return columns, position
                 self._idle.append(scan.workspace)

@@ -1,11 +1,30 @@
 """The kernel that reads a run of COCO records from one block of text."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from detval.data.masks import ABSENT, PACKED, POLYGONS, RUNS
-from detval.formats.coco.scanner.numbers import Word, append_digits, stuck
+from detval.formats.coco.scanner.block import (
+    BBOX_FIELD,
+    COUNTS_FIELD,
+    FIELDS,
+    FINISHED,
+    FIRST_NUMBER,
+    KEYPOINTS,
+    KEYPOINTS_FIELD,
+    NO_KEY,
+    ORIENTED,
+    PACKED_BYTES,
+    PARTS,
+    PAUSED,
+    POOLED,
+    SEGMENTATION_FIELD,
+    SIZE_FIELD,
+    STUCK,
+    UNKNOWN_FIELD,
+    Block,
+    clear_block,
+    clear_row,
+)
 from detval.formats.coco.scanner.tokens import (
     BACKSLASH,
     CLOSE_LIST,
@@ -24,26 +43,12 @@ from detval.formats.coco.scanner.tokens import (
     skip_string,
     skip_value,
 )
-from detval.runtime.arrays import Bytes, Floats, Floats2D, Longs, Longs2D
+from detval.io.numbers import Word, append_digits, stuck
+from detval.runtime.arrays import Bytes, Longs2D
 from detval.runtime.jit import kernel, routine, signed, step
 from detval.runtime.machine import byte_at, non_digits, trailing_zeros, word_at
 
-KEY_FIELDS = ("image_id", "category_id", "id", "file_name")
-NUMBER_FIELDS = ("score", "area", "iscrowd", "ignore", "difficult", "num_keypoints")
-FIELDS = (*KEY_FIELDS, *NUMBER_FIELDS, "bbox", "segmentation", "keypoints", "obb", "poly", "size", "counts")
-_FIRST_NUMBER = len(KEY_FIELDS)
-_BBOX, _SEGMENTATION, _KEYPOINTS, _OBB, _POLY, _SIZE, _COUNTS, _UNKNOWN = range(FIELDS.index("bbox"), len(FIELDS) + 1)
-
-# A key column holds plain integers as they are, and any other value as POOLED + its place in a pool of JSON text.
-POOLED = 1 << 62
-NO_KEY = -1
 _MOST_PLAIN_DIGITS = 18
-
-# Rows of Block.offsets
-PARTS, PACKED_BYTES, KEYPOINTS, ORIENTED = range(4)
-# Why the kernel stopped
-PAUSED, FINISHED, STUCK = range(3)
-
 _FIVE, _SEVEN, _LETTER_N, _ZERO, _POINT, _LETTER_E = b"57n0.e"
 
 
@@ -58,43 +63,6 @@ _NAME_LENGTHS = np.array([len(name) for name in _QUOTED])
 _ALL_BUT_CASE = Word(0xDFDFDFDFDFDFDFDF)
 
 
-class Block(NamedTuple):
-    """The columns of one run of records. Lists have room for as many members as the text could hold."""
-
-    keys: Longs2D  # field x row
-    numbers: Floats2D  # field x row
-    boxes: Floats  # flat, four a row
-    offsets: Longs2D  # list x (row + 1)
-    mask_kind: Bytes
-    mask_size: Floats  # flat, two a row
-    part_offsets: Longs
-    mask_numbers: Floats
-    packed: Bytes
-    keypoints: Floats
-    oriented: Floats
-    pool: Bytes  # values, each followed by a comma
-    pool_state: Longs2D  # for each key field the start, length and place of its last value; then the fill and count
-
-
-def new_block(text_length: int) -> Block:
-    rows, members = text_length // 32 + 1, text_length // 2 + 1
-    return Block(
-        np.empty((len(KEY_FIELDS), rows), np.int64),
-        np.empty((len(NUMBER_FIELDS), rows)),
-        np.empty(4 * rows),
-        np.empty((4, rows + 1), np.int64),
-        np.empty(rows, np.uint8),
-        np.empty(2 * rows),
-        np.empty(members, np.int64),
-        np.empty(members),
-        np.empty(text_length, np.uint8),
-        np.empty(members),
-        np.empty(members),
-        np.empty(text_length, np.uint8),
-        np.empty((len(KEY_FIELDS) + 1, 3), np.int64),
-    )
-
-
 @kernel
 def scan_records(text: Bytes, at: int, limit: int, wanted: int, block: Block) -> tuple[int, int, int, int]:
     """Read records from the brace at `at`, until one closes at or after `limit` or the list ends.
@@ -102,14 +70,10 @@ def scan_records(text: Bytes, at: int, limit: int, wanted: int, block: Block) ->
     `wanted` has a bit for each field to keep. Returns why it stopped, where to go on (the next record, or the byte
     after the list), the number of rows, and the bits of the fields that it met.
     """
-    for column in range(len(block.offsets)):
-        block.offsets[column, 0] = 0
-    for field in range(len(block.pool_state)):
-        block.pool_state[field, 0] = block.pool_state[field, 1] = 0
-    block.part_offsets[0] = 0
+    clear_block(block)
     rows = met = 0
     while True:
-        _clear_row(block, rows)
+        clear_row(block, rows)
         end, fields = _read_record(text, at, wanted, block, rows)
         after = skip_space(text, end)
         if byte_at(text, after) == CLOSE_LIST:
@@ -120,19 +84,6 @@ def scan_records(text: Bytes, at: int, limit: int, wanted: int, block: Block) ->
         at, rows, met = following, rows + 1, met | fields
         if end > limit or rows == len(block.mask_kind):
             return PAUSED, at, rows, met
-
-
-@step
-def _clear_row(block: Block, row: int) -> None:
-    for field in range(_FIRST_NUMBER):
-        block.keys[field, row] = NO_KEY
-    for field in range(_BBOX - _FIRST_NUMBER):
-        block.numbers[field, row] = np.nan
-    for column in range(4):
-        block.boxes[4 * row + column] = np.nan
-        block.offsets[column, row + 1] = block.offsets[column, row]
-    block.mask_kind[row] = ABSENT
-    block.mask_size[2 * row] = block.mask_size[2 * row + 1] = 0
 
 
 @step
@@ -158,14 +109,14 @@ def _read_record(text: Bytes, at: int, wanted: int, block: Block, row: int) -> t
 def _read_name(text: Bytes, at: int) -> tuple[int, int]:
     """Returns the position of a member's value, and its field."""
     head, tail = word_at(text, at), word_at(text, at + 8)
-    field, end = _UNKNOWN, 0
-    for known in range(_UNKNOWN):
+    field, end = UNKNOWN_FIELD, 0
+    for known in range(UNKNOWN_FIELD):
         if head & _NAME_MASKS[known, 0] == _NAME_WORDS[known, 0] and (
             tail & _NAME_MASKS[known, 1] == _NAME_WORDS[known, 1]
         ):
             field, end = known, at + _NAME_LENGTHS[known]
             break
-    if field == _UNKNOWN:
+    if field == UNKNOWN_FIELD:
         end = _skip_unknown_name(text, at)
     return skip_past(text, end, COLON), field
 
@@ -174,7 +125,7 @@ def _read_name(text: Bytes, at: int) -> tuple[int, int]:
 def _skip_unknown_name(text: Bytes, at: int) -> int:
     """Fails on a known name with capitals, and on an escaped ASCII letter, which could spell one."""
     head, tail = word_at(text, at), word_at(text, at + 8)
-    for known in range(_UNKNOWN):
+    for known in range(UNKNOWN_FIELD):
         differences = (head ^ _NAME_WORDS[known, 0]) & _NAME_MASKS[known, 0]
         differences |= (tail ^ _NAME_WORDS[known, 1]) & _NAME_MASKS[known, 1]
         if not differences & _ALL_BUT_CASE:
@@ -189,18 +140,18 @@ def _skip_unknown_name(text: Bytes, at: int) -> int:
 
 @step
 def _read_field(text: Bytes, at: int, field: int, block: Block, row: int) -> int:
-    if field < _FIRST_NUMBER:
+    if field < FIRST_NUMBER:
         at, block.keys[field, row] = _read_key(text, at, field, block.pool, block.pool_state)
-    elif field < _BBOX:
-        at, block.numbers[field - _FIRST_NUMBER, row] = read_scalar(text, at)
+    elif field < BBOX_FIELD:
+        at, block.numbers[field - FIRST_NUMBER, row] = read_scalar(text, at)
     elif byte_at(text, at) == _LETTER_N:
         at = read_literal(text, at)[0]
-    elif field == _BBOX:
+    elif field == BBOX_FIELD:
         at, fill = read_numbers(text, at, block.boxes, 4 * row, 4 * row + 4)
         if 0 < fill - 4 * row < 4:
             return stuck(text)
-    elif field != _SEGMENTATION:
-        column, out = (KEYPOINTS, block.keypoints) if field == _KEYPOINTS else (ORIENTED, block.oriented)
+    elif field != SEGMENTATION_FIELD:
+        column, out = (KEYPOINTS, block.keypoints) if field == KEYPOINTS_FIELD else (ORIENTED, block.oriented)
         if block.offsets[column, row + 1] != block.offsets[column, row]:  # both obb and poly
             return stuck(text)
         at, block.offsets[column, row + 1] = read_numbers(text, at, out, block.offsets[column, row], len(out))
@@ -273,10 +224,10 @@ def _read_run_lengths(text: Bytes, at: int, block: Block, row: int) -> int:
     at, has_size = skip_past(text, at, OPEN_OBJECT), False
     while True:
         at, field = _read_name(text, at)
-        if field == _SIZE:
+        if field == SIZE_FIELD:
             at, fill = read_numbers(text, at, block.mask_size, 2 * row, 2 * row + 2)
             has_size = fill == 2 * row + 2
-        elif field != _COUNTS:
+        elif field != COUNTS_FIELD:
             at = skip_value(text, at)
         elif block.mask_kind[row] != ABSENT:
             return stuck(text)

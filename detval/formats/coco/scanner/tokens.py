@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detval.formats.coco.scanner.numbers import Word, read_number, stuck
+from detval.io.numbers import Word, read_number, stuck
 from detval.runtime.arrays import Bytes, Floats
 from detval.runtime.jit import routine, step
 from detval.runtime.machine import byte_at, put_word, trailing_zeros, word_at

@@ -3,11 +3,9 @@
 import contextlib
 import json
 import math
-import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
-from xml.etree import ElementTree
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,9 +13,10 @@ from detval.errors import InputError, quote
 from detval.io.files import File, InMemory
 from detval.runtime.memory import collector_paused
 
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
 MAX_YAML_BYTES = 16 << 20
-_WRAPPER = b"f" + os.urandom(6).hex().encode()
-_UTF8_PROLOG = re.compile(rb"""<\?xml version=["']1\.0["'](?: encoding=["'](?i:utf-8)["'])? ?\?>""")
 _DECLARED_ENCODING = re.compile(rb"""<\?xml [^>]{0,40}encoding=["']((?i:gb|big5|euc|shift|cp9|ks)[\w-]{0,12})["']""")
 
 
@@ -39,7 +38,9 @@ def load_json(file: File) -> Any:
         raise InputError(f"{file.name}: not valid JSON: {error}") from error
 
 
-def load_xml(file: File) -> ElementTree.Element:
+def load_xml(file: File) -> "Element":
+    from xml.etree import ElementTree
+
     content = file.read()
     if b"<!ENTITY" in content.replace(b"\0", b""):  # Without its zero bytes, UTF-16 markup is ASCII too.
         raise InputError(f"{file.name}: found an XML entity declaration; entities are not expanded")
@@ -50,31 +51,6 @@ def load_xml(file: File) -> ElementTree.Element:
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         file.text()  # It says so if the cause is text that is not UTF-8.
         raise InputError(f"{file.name}: not valid XML: {error}") from error
-
-
-def load_xml_files(files: Sequence[File]) -> list[ElementTree.Element]:
-    """`load_xml` for many small files, through one parser. Text may lose the white space at its end."""
-    contents = [_without_prolog(file.read_small()) for file in files]
-    # No file can reach into another's wrapper without knowing its name, and none can declare entities inside one.
-    start, end = b"<%b>" % _WRAPPER, b"</%b>" % _WRAPPER
-    joined = b"<all>%b%b%b</all>" % (start, (end + start).join(contents), end)
-    with contextlib.suppress(ElementTree.ParseError):
-        wrappers = ElementTree.fromstring(_without_indentation(joined))
-        if list(map(len, wrappers)) == [1] * len(files):
-            return [wrapper[0] for wrapper in wrappers]
-    return list(map(load_xml, files))
-
-
-def _without_prolog(content: bytes) -> bytes:
-    return content[found.end() :] if (found := _UTF8_PROLOG.match(content)) else content
-
-
-def _without_indentation(content: bytes) -> bytes:
-    """A third of the parser's time goes on tabs and line ends. They are dropped if each run of them ends at a tag."""
-    codes = np.frombuffer(content, np.uint8)
-    is_break = codes <= ord("\r")
-    is_inside_text = is_break[:-1] & ~is_break[1:] & (codes[1:] != ord("<"))
-    return content if is_inside_text.any() else content.translate(None, b"\t\r\n")
 
 
 def load_yaml(file: File) -> Any:

@@ -2,16 +2,17 @@
 
 import itertools
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from detval.errors import InputError, listing, plural, quote
+from detval.io.cells import Cells, split_cells
 from detval.io.files import File
 from detval.io.keys import Keys
 from detval.io.origin import Origin
+from detval.io.spans import Spans
 from detval.runtime.arrays import Floats, Longs
 from detval.runtime.progress import track
 from detval.runtime.ragged import Ragged, offsets_of
@@ -20,6 +21,7 @@ _FEWEST_NUMBERS = 4
 MOST_TITLE_LINES = 5
 _SAMPLED_BYTES, _SAMPLED_LINES = 1 << 14, 12
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|[-+]?(?:nan|inf)", re.IGNORECASE)
+_OTHER_SEPARATOR = re.compile(r"[,;]|[^\S \t]")
 
 
 class Lines(NamedTuple):
@@ -47,8 +49,7 @@ def read_lines(files: Sequence[File], source: str, width: int, heads_are_images:
 
     A name may start with #. A row is commented out only if its head is otherwise a class of other rows, or a number.
     """
-    texts, origin = text_lines(files, source)
-    lines = _read_alike(texts, origin, width) or _read_one_by_one(texts, origin, width)
+    lines = _read_plain(files, source, width) or _read_one_by_one(*text_lines(files, source), width)
     return lines if heads_are_images else _without_commented_rows(lines)
 
 
@@ -116,23 +117,58 @@ def text_lines(files: Sequence[File], source: str) -> tuple[list[str], Origin]:
     return list(itertools.compress(texts, is_filled)), origin.take(np.flatnonzero(is_filled))
 
 
-def _read_alike(texts: list[str], origin: Origin, width: int) -> Lines | None:
-    """The fast way, for lines that all hold one word and the same count of numbers."""
-    count = len(texts[0].split()) - 1 if texts else 0
-    if count < _FEWEST_NUMBERS:
+def split_words(files: Sequence[File], source: str) -> tuple[Cells, Origin] | None:
+    """The words on each line that is not blank, or None if the files are not plain enough for `split_cells`."""
+    if (cells := split_cells([file.read_small() for file in track(files, "Reading text files", len(files))])) is None:
         return None
-    codes: dict[str, int] = defaultdict(itertools.count().__next__)
+    return cells, Origin(source, "line", None, cells.lines, [file.name for file in files], cells.file_offsets)
+
+
+def plain_phrases(words: Spans, firsts: Longs, lasts: Longs) -> Keys | None:
+    """Runs of words, joined by single spaces. None if `split_fields` would part one of them otherwise."""
     try:
-        table = np.loadtxt(
-            texts, comments=None, quotechar='"', ndmin=2, converters={0: codes.__getitem__}, encoding=None
-        )
-    except ValueError:
+        phrases = Spans(words.text, words.starts[firsts], words.stops[lasts]).keys()
+    except UnicodeDecodeError:
         return None
-    heads = Keys(list(codes), table[:, 0].astype(np.int32))
-    is_head_cut = count > width and not _NUMBER.fullmatch(heads.values[0])  # as in 'class 3'
-    if table.shape != (len(texts), count + 1) or is_head_cut or any(not head.strip("#") for head in heads.values):
+    if _OTHER_SEPARATOR.search(" ".join(phrases.values)):
         return None
-    return _lines(heads, Ragged.of_table(table[:, 1:]), origin)
+    return Keys([" ".join(phrase.split()) for phrase in phrases.values], phrases.codes)
+
+
+def _read_plain(files: Sequence[File], source: str, width: int) -> Lines | None:
+    """The fast way, for lines that all hold a head and then numbers."""
+    if (split := split_words(files, source)) is None:
+        return None
+    (words, offsets, _, _), origin = split
+    starts, counts = offsets[:-1], np.diff(offsets) - 1
+    heads = plain_phrases(words, starts, starts)
+    if heads is None or counts.min(initial=_FEWEST_NUMBERS) < _FEWEST_NUMBERS:
+        return None
+    if any(not head.strip("#") for head in heads.values):
+        return None
+    if counts.max(initial=0) > width and not all(map(is_number, heads.values)):
+        counts = np.minimum(counts, width)
+        heads = plain_phrases(words, starts, offsets[1:] - counts - 1)
+        if heads is None or not all(_is_whole_head(head, width) for head in heads.values):
+            return None
+    numbers = _numbers_from(words, offsets[1:] - counts, counts)
+    return None if numbers is None else _lines(heads, numbers, origin)
+
+
+def _is_whole_head(head: str, width: int) -> bool:
+    return _head_and_numbers([*head.split(), *["0.5"] * width], width)[0] == head
+
+
+def _numbers_from(words: Spans, starts: Longs, counts: Longs) -> Ragged | None:
+    numbers = words.number_rows(starts, counts)
+    if len(unread := np.flatnonzero(np.isnan(numbers.values))):  # Such as .5, which JSON lacks.
+        rows = np.searchsorted(numbers.offsets, unread, side="right") - 1
+        places = starts[rows] + unread - numbers.offsets[rows]
+        others = plain_phrases(words, places, places)
+        if others is None or not all(map(is_number, others.values)):
+            return None
+        numbers.values[unread] = np.array(list(map(float, others.values)))[others.codes]
+    return numbers
 
 
 def _lines(head: Keys, numbers: Ragged, origin: Origin, difficult: Floats | None = None) -> Lines:

@@ -10,6 +10,7 @@ from tests.builders.processes import python
 
 CHECKED = (
     "formats/test_scanner.py",
+    "io/test_cells.py",
     "geometry/test_masks.py",
     "runtime/test_sorting.py",
     "engine/test_coco.py::test_default_settings",

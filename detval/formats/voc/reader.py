@@ -2,8 +2,6 @@
 
 import os
 import re
-from itertools import chain, repeat
-from operator import attrgetter
 from xml.etree.ElementTree import Element
 
 from detval.data.catalog import Images
@@ -17,16 +15,15 @@ from detval.formats.shared.collector import Collector
 from detval.formats.shared.layout import folders_of, image_keys
 from detval.formats.shared.names import image_set_in, read_image_set
 from detval.formats.shared.splits import settle_split
-from detval.formats.voc.objects import CORNERS, SHAPE_TAGS, add_objects, is_difficult
-from detval.io.documents import load_xml_files
+from detval.formats.voc.objects import add_objects
+from detval.formats.voc.plain import read_plain
+from detval.io.documents import load_xml
 from detval.io.files import File
 from detval.io.keys import Key
 from detval.runtime.memory import collector_paused
 from detval.runtime.progress import track
-from detval.runtime.threads import even_spans
 
 _ROOT = re.compile(rb"<(\w+:)?annotation[\s>/]", re.IGNORECASE)
-_FILES_AT_ONCE = 32
 
 
 def probe(request: Request) -> list[Claim]:
@@ -52,20 +49,15 @@ def read(files: list[File], request: Request) -> Records:
     return _read_annotations(files, request)
 
 
-@collector_paused()
 def _read_annotations(files: list[File], request: Request) -> Records:
     """Only the images of the set are read."""
-    source, image_set = request.source, _image_set(request)
-    keys = image_keys(files)
-    listed = range(len(files)) if image_set is None else find_images(image_set, Images.of(keys), "image_set")
-    collector = Collector(source.name)
-    chosen = list(dict.fromkeys(listed))
-    spans = even_spans(len(chosen), _FILES_AT_ONCE)
-    for start, stop in track(spans, "Reading XML", len(spans)):
-        own = [files[position] for position in chosen[start:stop]]
-        names = [keys[position] for position in chosen[start:stop]]
-        _add_files(collector, names, own)
-    records = collector.records()
+    source, keys, image_set = request.source.name, image_keys(files), _image_set(request)
+    if image_set is not None:
+        chosen = dict.fromkeys(find_images(image_set, Images.of(keys), "image_set"))
+        files, keys = [files[position] for position in chosen], [keys[position] for position in chosen]
+    records = read_plain(files, keys, source)
+    if records is None:
+        records = _read_one_by_one(files, keys, source)
     records.protocol, records.first_pixel, records.box_format = "voc12", 1, fixed_layout(request, "xyxy")
     return records
 
@@ -79,46 +71,26 @@ def _image_set(request: Request) -> list[Key] | None:
     return image_set_in(sets[settle_split(request, whole, noun="image set")]) if whole else None
 
 
-def _add_files(collector: Collector, keys: list[str], files: list[File]) -> None:
-    roots = load_xml_files(files)
-    by_file = list(map(_objects_in, roots, files))
-    objects = list(chain.from_iterable(by_file))
-    corners = _plain_corners(objects)
-    for key, file, root, own in zip(keys, files, roots, by_file, strict=True):
+@collector_paused()
+def _read_one_by_one(files: list[File], keys: list[str], source: str) -> Records:
+    collector = Collector(source)
+    for key, file in zip(keys, track(files, "Reading XML", len(files)), strict=True):
+        root = load_xml(file)
+        objects = _objects_in(root, file)
         collector.image(key, file.name, (root.findtext("filename") or "").strip() or None, *_size(root))
-        if corners is None:
-            add_objects(collector, own, file.name)
-    if corners is not None:
-        names = map(str.strip, map(Element.findtext, objects, repeat("name"), repeat("")))
-        marks = list(map(Element.findtext, objects, repeat("difficult"), repeat("0")))
-        difficult = marks if set(marks) <= {"0", "1"} else map(is_difficult, marks)
-        collector.add_all(list(map(len, by_file)), names, corners, difficult)
+        add_objects(collector, objects, file.name)
+    return collector.records()
 
 
 def _objects_in(root: Element, file: File) -> list[Element]:
-    objects = root.findall("object")  # Not `iter`: a person's parts have names and boxes too.
-    if not objects or root.tag != "annotation" or objects[0].find("difficult") is None:
-        for element in root.iter():  # A namespace or capitals may hide them.
-            element.tag = element.tag.rpartition("}")[2].lower()
-        objects = root.findall("object") or root.findall("objects/object")
+    for element in root.iter():  # A namespace or capitals would hide them.
+        element.tag = element.tag.rpartition("}")[2].lower()
     if root.tag != "annotation":
         raise InputError(f"{file.name}: found the root element <{root.tag[:40]}>, expected VOC's <annotation>")
-    return objects
+    return root.findall("object") or root.findall("objects/object")  # Not a person's parts, which have boxes too.
 
 
 def _size(root: Element) -> tuple[str | None, str | None]:
     if (size := root.find("size")) is not None:
         return size.findtext("width"), size.findtext("height")
     return root.findtext("imagesize/ncols"), root.findtext("imagesize/nrows")  # LabelMe 3
-
-
-def _plain_corners(objects: list[Element]) -> list[str | None] | None:
-    """If each has one upright box and no other shape. Fields are read for all at once, to keep loops out of Python."""
-    found = list(map(Element.findall, objects, repeat("bndbox")))
-    tags = map(attrgetter("tag"), chain.from_iterable(map(list, objects)))
-    if set(map(len, found)) - {1} or not SHAPE_TAGS.isdisjoint(tags):
-        return None
-    boxes = list(chain.from_iterable(found))
-    columns = (map(Element.findtext, boxes, repeat(corner)) for corner in CORNERS)
-    corners = list(chain.from_iterable(zip(*columns, strict=True)))
-    return None if None in corners else corners

@@ -7,7 +7,8 @@ from detval.data.masks import MAX_PIXELS, PACKED, POLYGONS, Masks
 from detval.geometry.overlap import overlap_ratio
 from detval.geometry.raster import rasterise
 from detval.runtime.arrays import Bools, Floats, Floats2D, Indices, Longs, Longs2D
-from detval.runtime.jit import kernel, routine, signed, step, unsigned
+from detval.runtime.jit import kernel, routine, step, unsigned
+from detval.runtime.machine import byte_at
 from detval.runtime.sorting import SortSpace
 
 # Why run lengths cannot be decoded
@@ -49,12 +50,12 @@ def _unpack(masks: Masks, row: int, bounds: Longs, start: int) -> tuple[int, int
     at, end, fill = offsets[row], offsets[row + 1], start
     position = last = before_last = digits = runs = 0
     while at < end:
-        digit = signed(text[unsigned(at)]) - 48
+        digit = byte_at(text, at) - 48
         at, digits, value, shift = at + 1, digits | digit, digit & 31, 5
         while digit & 32:
             if at == end or shift > 30:
                 return BAD_CHARACTER, 0
-            digit = signed(text[unsigned(at)]) - 48
+            digit = byte_at(text, at) - 48
             at, digits, value, shift = at + 1, digits | digit, value | (digit & 31) << shift, shift + 5
         # From the fourth on, a run is stored as its difference from the one two places before.
         run = value - ((digit & 16) << (shift - 4)) + before_last
@@ -62,6 +63,13 @@ def _unpack(masks: Masks, row: int, bounds: Longs, start: int) -> tuple[int, int
         position, runs = position + run, runs | run
         bounds[unsigned(fill)] = position
         fill += 1
+        while fill - start > 2 and at + 1 < end:  # Most values are one character, and are taken two at a time.
+            digit, following = byte_at(text, at) - 48, byte_at(text, at + 1) - 48
+            if (digit | following) & ~31:
+                break
+            before_last, last = before_last + (digit ^ 16) - 16, last + (following ^ 16) - 16
+            bounds[unsigned(fill)], bounds[unsigned(fill + 1)] = position + before_last, position + before_last + last
+            at, fill, position, runs = at + 2, fill + 2, position + before_last + last, runs | before_last | last
     return BAD_CHARACTER if digits & ~63 else BAD_RUN if runs & ~MAX_PIXELS else fill, position
 
 
@@ -95,26 +103,28 @@ def measure(
         stop = decode(canvas, row, bounds, 0, space)
         if stop < 0:
             return row, stop
-        area[row] = _area(bounds, 0, stop)
-        _enclose(bounds, stop, canvas.sizes[canvas.image[row], 1], boxes, row)
+        area[row] = _enclose(bounds, stop, canvas.sizes[canvas.image[row], 1], boxes, row)
     return -1, 0
 
 
 @step
-def _enclose(bounds: Longs, stop: int, height: int, boxes: Floats2D, row: int) -> None:
+def _enclose(bounds: Longs, stop: int, height: int, boxes: Floats2D, row: int) -> int:
+    """Returns the area."""
     left, top, right, bottom = MAX_PIXELS, height, 0, 0
-    next_column = 0  # The position at which the column after the last run's begins.
+    area, column = 0, -2 * height  # The position at which the last run's column begins.
     for i in range(stop // 2):
         begin, end = bounds[unsigned(2 * i)], bounds[unsigned(2 * i + 1)]
         if begin < end:
-            is_next = next_column <= begin < next_column + height  # The usual case, which needs no division.
-            column = next_column if is_next else begin - begin % height
-            left, right, next_column = min(left, begin), end, column + height
+            column += height
+            if unsigned(begin - column) >= unsigned(height):  # It is mostly in the next, which needs no division.
+                column, left = begin - begin % height, min(left, begin)
+            area, right = area + end - begin, end
             top, bottom = min(top, begin - column), max(bottom, end - column)
     if bottom > height:  # A run goes on into the next column.
         top, bottom = 0, height
     boxes[row, 0], boxes[row, 1] = (left // height, top) if right else (0, 0)
     boxes[row, 2], boxes[row, 3] = (right + height - 1) // height, bottom
+    return area
 
 
 @kernel
@@ -152,12 +162,15 @@ def mask_overlaps(
 
 @step
 def _shared_pixels(bounds: Longs, stop: int, others: Longs, other: int, other_stop: int) -> int:
+    """A run is passed once it ends before the other mask's next begins. For like masks that is both at each step."""
     shared = at = 0
     while at < stop and other < other_stop:
         end, other_end = bounds[unsigned(at + 1)], others[unsigned(other + 1)]
         shared += max(min(end, other_end) - max(bounds[unsigned(at)], others[unsigned(other)]), 0)
-        if end <= other_end:
+        if at + 2 < stop and bounds[unsigned(at + 2)] < other_end:
             at += 2
-        else:
+        elif other + 2 < other_stop and others[unsigned(other + 2)] < end:
             other += 2
+        else:
+            at, other = at + 2, other + 2
     return shared

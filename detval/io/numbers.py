@@ -1,6 +1,6 @@
-"""JSON numbers, to the same bits as Python's own parser.
+"""Numbers as JSON writes them, to the same bits as Python's own parser.
 
-Throughout the scanner, `text` ends in PADDING zero bytes. A function that meets anything it does not accept returns
+Every `text` ends in PADDING zero bytes. A function that meets anything it does not accept returns
 the position of that padding, where every later step fails too. So no step can pass the end, and few need to check.
 """
 
@@ -9,10 +9,13 @@ import numpy as np
 from detval.runtime.arrays import Array, Bytes
 from detval.runtime.jit import routine, signed, step
 from detval.runtime.machine import (
+    Word,
     byte_at,
     float_of_bits,
+    has_multiply_add,
     high_product,
     leading_zeros,
+    multiply_add,
     nineteen_digits,
     non_digits,
     trailing_zeros,
@@ -21,7 +24,6 @@ from detval.runtime.machine import (
 
 PADDING = 64
 
-Word = np.uint64
 _ZERO, _MINUS, _PLUS, _POINT, _LETTER_E = b"0-+.e"
 _LOW_NIBBLES = Word(0x0F0F0F0F0F0F0F0F)
 _TO_THE_TOP = np.array([256 ** (8 - count) % 2**64 for count in range(9)], np.uint64)  # Drops the bytes after `count`.
@@ -44,7 +46,9 @@ _POWERS_OF_FIVE: Array = np.array(
     [divmod(_leading_bits_of_five_to(power), 1 << 64) for power in range(_LOWEST_POWER, _HIGHEST_POWER + 1)], np.uint64
 )
 _WHOLE_TENS = np.array([10**power for power in range(9)], np.uint64)
-_EXACT_TENS = np.array([float(10**power) for power in range(9)])
+_DIVISORS = np.array([float(10 ** (MOST_DIGITS - whole)) for whole in range(9)])  # By the digits before the point.
+_RECIPROCALS = 1 / _DIVISORS
+_MOST_WHOLE_DIGITS = np.where(np.arange(256) == _ZERO, 1, 8).astype(np.uint8)  # By the first of them.
 
 
 @step
@@ -64,29 +68,83 @@ def append_digits(text: Bytes, at: int, count: int, value: Word) -> Word:
 
 @step
 def read_number(text: Bytes, at: int) -> tuple[int, float]:
-    """The position after a number, and its value: NaN if only arbitrary precision could give it."""
-    negative = byte_at(text, at) == _MINUS
-    start, breaks = at + negative, non_digits(text, at) >> negative
-    whole, fraction = trailing_zeros(breaks), 0
-    end = start + whole
-    is_valid = (whole == 1) | ((whole > 1) & (byte_at(text, start) != _ZERO))
-    if byte_at(text, end) == _POINT:
-        fraction = trailing_zeros(breaks >> (whole + 1))
-        end += 1 + fraction
-        is_valid &= fraction > 0
-    if not is_valid:
-        return stuck(text), np.nan
-    is_int = fraction == 0
-    if whole > 8 or whole + fraction > MOST_DIGITS or byte_at(text, end) | 32 == _LETTER_E:
+    """The position after a number, and its value. It fails if only arbitrary precision could give that."""
+    end, value = _usual_number(text, at)
+    if end == at:
+        end, value = _any_number(text, at)
+        if value != value:  # Asking this of every number would make the next wait for its value.
+            return stuck(text), value
+    return end, value
+
+
+@step
+def skip_number(text: Bytes, at: int) -> int:
+    end, _ = _usual_number(text, at)
+    return end if end != at else _any_number(text, at)[0]
+
+
+@routine
+def _any_number(text: Bytes, at: int) -> tuple[int, float]:
+    """Its value may be NaN."""
+    is_negative = byte_at(text, at) == _MINUS
+    start = at + is_negative
+    end, value = _usual_number(text, start)
+    is_int = end == start + 1  # That matters only for zero.
+    if end == start:
         end, value, is_int = _unusual_number(text, start)
-    elif fraction <= 7:  # Both operands are exact, so the quotient is correctly rounded.
-        mantissa = append_digits(text, end - fraction, fraction, append_digits(text, start, whole, Word(0)))
-        value = signed(mantissa) / _EXACT_TENS[Word(fraction)]
-    else:
-        value = _nearest_float(nineteen_digits(text, start, whole, whole + fraction), whole - MOST_DIGITS)
-    if negative:
+    if is_negative:
         value = 0.0 - value if is_int else -value  # The int -0 has no sign.
     return end, value
+
+
+@step
+def _usual_number(text: Bytes, start: int) -> tuple[int, float]:
+    """One with no sign or exponent, and at most 8 digits before its point and 19 in all. Others end at `start`."""
+    breaks = non_digits(text, start)
+    count = whole = trailing_zeros(breaks)
+    end = start + whole
+    if byte_at(text, end) == _POINT:
+        count = trailing_zeros(breaks & (breaks - Word(1))) - 1
+        end = start + count + 1
+        if count == whole:
+            return start, 0.0
+    is_whole_usual = Word(whole - 1) < _MOST_WHOLE_DIGITS[byte_at(text, start)]
+    if not is_whole_usual or count > MOST_DIGITS or byte_at(text, end) | 32 == _LETTER_E:
+        return start, 0.0
+    high, low = nineteen_digits(text, start, whole, count)
+    return end, _quotient(high, low, _DIVISORS[Word(whole)], _RECIPROCALS[Word(whole)])
+
+
+@step
+def _quotient(high: float, low: float, divisor: float, reciprocal: float) -> float:
+    """(high + low) / divisor, correctly rounded, for whole numbers and a power of ten up to 1e18.
+
+    A rough quotient is corrected by its remainder, to within 2**-49 of its last place. No such quotient below 1e8
+    lies nearer than 2**-43 of that place to a point where rounding changes.
+    """
+    total = high + low
+    lost = low - (total - high)
+    rough = total * reciprocal
+    return rough + (_remainder(total, rough, divisor) + lost) * reciprocal
+
+
+@step
+def _remainder(total: float, quotient: float, divisor: float) -> float:
+    """total - quotient * divisor, exactly."""
+    if has_multiply_add():
+        return multiply_add(-quotient, divisor, total)
+    (quotient_top, quotient_rest), (divisor_top, divisor_rest) = _halves(quotient), _halves(divisor)
+    product = quotient * divisor
+    error = (quotient_top * divisor_top - product) + quotient_top * divisor_rest + quotient_rest * divisor_top
+    return (total - product) - (error + quotient_rest * divisor_rest)
+
+
+@step
+def _halves(value: float) -> tuple[float, float]:
+    """Dekker's split into two floats of 26 bits, whose products are exact."""
+    scaled = value * (2.0**27 + 1)
+    top = scaled - (scaled - value)
+    return top, value - top
 
 
 @routine
@@ -101,7 +159,9 @@ def _unusual_number(text: Bytes, start: int) -> tuple[int, float, bool]:
         else:
             power, truncated = power + (point < 0), truncated or byte_at(text, end) != _ZERO
         end += 1
-    is_valid, is_int = point != end - 1 and end - start <= _LONGEST_NUMBER, point < 0
+    whole, is_int = (end if point < 0 else point) - start, point < 0
+    is_valid = whole == 1 or (whole > 1 and byte_at(text, start) != _ZERO)
+    is_valid &= point != end - 1 and end - start <= _LONGEST_NUMBER
     if byte_at(text, end) | 32 == _LETTER_E:
         sign = byte_at(text, end + 1)
         end += 1 + (sign == _MINUS) + (sign == _PLUS)

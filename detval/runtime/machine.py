@@ -33,8 +33,21 @@ def non_digits(text: Bytes, at: int) -> Word:
 
 
 @instruction
-def nineteen_digits(text: Bytes, at: int, whole: int, count: int) -> Word:
-    """The `count` digits from text[at], which has a point after the first `whole`, padded with zeros to 19 digits."""
+def nineteen_digits(text: Bytes, at: int, whole: int, count: int) -> tuple[float, float]:
+    """The `count` digits from text[at], which has a point after the first `whole`, padded with zeros to 19 digits.
+
+    The number is the sum of two exact floats: that of its first eight digits, and that of the rest.
+    """
+
+
+@instruction
+def has_multiply_add() -> bool:
+    """Whether the target has an instruction for `multiply_add`. This is a constant in its code."""
+
+
+@instruction
+def multiply_add(left: float, right: float, added: float) -> float:
+    """left * right + added, rounded once."""
 
 
 @instruction

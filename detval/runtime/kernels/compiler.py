@@ -63,6 +63,8 @@ def _register_code(function: Callable[..., Any], write: Callable[..., Any]) -> N
 
 def _object_file(assembly: str, entry_name: str, target: Target) -> bytes:
     module = llvm.parse_assembly(assembly)
+    flag = f"@{instructions.MULTIPLY_ADD_FLAG} = constant i8 {int(target.has_multiply_add)}"
+    module.link_in(llvm.parse_assembly(flag))
     for value in (*module.functions, *module.global_variables):
         if value.name.startswith("numba.dynamic.globals"):
             raise NotImplementedError("the kernel refers to this process's memory, as for a constant above 1 MB")

@@ -11,7 +11,8 @@ from detval.runtime.kernels.signature import Scalar, Signature
 
 BYTE, C_INT, WORD, FLOAT = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.DoubleType()
 POINTER = BYTE.as_pointer()
-_WIDE = ir.IntType(128)
+MULTIPLY_ADD_FLAG = "detval_has_multiply_add"
+_SHORT, _WIDE = ir.IntType(16), ir.IntType(128)
 _BYTES = ir.VectorType(BYTE, 32)
 _TEXT = types.Array(types.uint8, 1, "C")
 _C_TYPES = {
@@ -81,23 +82,49 @@ def non_digits(writer: Writer, text: Any, at: Any) -> Any:
 def nineteen_digits(writer: Writer, text: Any, at: Any, whole: Any, count: Any) -> Any:
     builder = writer.builder
     before, after = writer.bytes_at(text, at), writer.bytes_at(text, builder.add(at, WORD(1)))
-    digits = builder.and_(builder.select(_lanes_below(builder, whole), before, after), _BYTES([15] * 32))
-    groups = builder.select(_lanes_below(builder, count), digits, _BYTES(None))
+    is_whole = _first_lanes(writer, whole)
+    digits = builder.and_(builder.and_(after, builder.not_(is_whole)), _first_lanes(writer, count))
+    digits = builder.or_(digits, builder.and_(before, is_whole))
     # Neighbours merge three times. The weights end the third group after three digits instead of eight.
-    for weights in ([10] * 9 + [1] * 7, [100] * 4 + [10] * 4, [10_000] * 2 + [1] * 2):
-        half = 128 // len(weights)
-        lanes = ir.VectorType(ir.IntType(2 * half), len(weights))
-        pairs = builder.bitcast(groups, lanes)
-        first = builder.and_(pairs, lanes([2**half - 1] * len(weights)))
-        groups = builder.add(builder.mul(first, lanes(weights)), builder.lshr(pairs, lanes([half] * len(weights))))
+    factors = [256 * weight + 1 for weight in [10] * 9 + [1] * 7]
+    shorts = ir.VectorType(_SHORT, 16)
+    pairs = builder.lshr(builder.mul(builder.bitcast(digits, shorts), shorts(factors)), shorts([8] * 16))
+    fours = builder.trunc(_merged(builder, pairs, [100] * 4 + [10] * 4), ir.VectorType(_SHORT, 8))
+    floats = ir.VectorType(FLOAT, 4)
+    groups = builder.sitofp(_merged(builder, fours, [10_000] * 2 + [1] * 2), floats)
+    groups = builder.fmul(groups, floats([1e11, 1e3, 1.0, 0.0]))
     high, middle, low = (builder.extract_element(groups, WORD(lane)) for lane in range(3))
-    return builder.add(builder.add(builder.mul(high, WORD(10**11)), builder.mul(middle, WORD(1000))), low)
+    return cgutils.pack_array(builder, [high, builder.fadd(middle, low)])
 
 
-def _lanes_below(builder: Any, limit: Any) -> Any:
-    first = builder.insert_element(_BYTES(None), builder.trunc(limit, BYTE), WORD(0))
-    limits = builder.shuffle_vector(first, first, ir.VectorType(C_INT, 32)(None))
-    return builder.icmp_signed("<", _BYTES(list(range(32))), limits)
+def _first_lanes(writer: Writer, count: Any) -> Any:
+    """The low four bits of the first `count` of 32 bytes. Loading that is quicker than computing it."""
+    builder = writer.builder
+    table = writer.context.insert_const_bytes(builder.module, bytes([15] * 32 + [0] * 32))
+    start = builder.gep(builder.bitcast(table, POINTER), [builder.sub(WORD(32), count)])
+    return builder.load(builder.bitcast(start, _BYTES.as_pointer()), align=1)
+
+
+def _merged(builder: Any, shorts: Any, weights: list[int]) -> Any:
+    """weight * first + second for each pair of lanes, in the form for which x86 has one instruction."""
+    lanes = ir.VectorType(C_INT, len(weights))
+    wide = ir.VectorType(C_INT, 2 * len(weights))
+    products = builder.mul(builder.sext(shorts, wide), wide([own for weight in weights for own in (weight, 1)]))
+    first, second = (lanes(list(range(start, wide.count, 2))) for start in (0, 1))
+    return builder.add(*(builder.shuffle_vector(products, products, places) for places in (first, second)))
+
+
+def has_multiply_add(writer: Writer) -> Any:
+    """The flag is weak, so that the compiler can replace it for each target."""
+    module = writer.builder.module
+    if MULTIPLY_ADD_FLAG not in module.globals:
+        flag = ir.GlobalVariable(module, BYTE, MULTIPLY_ADD_FLAG)
+        flag.linkage, flag.initializer = "weak", BYTE(0)
+    return cgutils.is_not_null(writer.builder, writer.builder.load(module.globals[MULTIPLY_ADD_FLAG]))
+
+
+def multiply_add(writer: Writer, left: Any, right: Any, added: Any) -> Any:
+    return writer.call("llvm.fma.f64", FLOAT, left, right, added)
 
 
 def trailing_zeros(writer: Writer, word: Any) -> Any:

@@ -29,6 +29,10 @@ class Target(NamedTuple):
     def name(self) -> str:
         return f"{sys.platform}-{ARCHITECTURE}-{HEADER_BYTES}-{self.cpu}{'-checked' * self.checks_bounds}"
 
+    @property
+    def has_multiply_add(self) -> bool:
+        return self.cpu != "x86-64"
+
 
 BASELINE = Target("x86-64" if ARCHITECTURE == "x86_64" else "generic")
 MODERN = Target("x86-64-v3") if ARCHITECTURE == "x86_64" else BASELINE

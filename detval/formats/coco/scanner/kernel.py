@@ -43,10 +43,10 @@ from detval.formats.coco.scanner.tokens import (
     skip_string,
     skip_value,
 )
-from detval.io.numbers import Word, append_digits, stuck
+from detval.io.numbers import append_digits, stuck
 from detval.runtime.arrays import Bytes, Longs2D
 from detval.runtime.jit import kernel, routine, signed, step
-from detval.runtime.machine import byte_at, non_digits, trailing_zeros, word_at
+from detval.runtime.machine import Word, byte_at, non_digits, trailing_zeros, word_at
 
 _MOST_PLAIN_DIGITS = 18
 _FIVE, _SEVEN, _LETTER_N, _ZERO, _POINT, _LETTER_E = b"57n0.e"

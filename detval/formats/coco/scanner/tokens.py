@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from detval.io.numbers import Word, read_number, stuck
+from detval.io.numbers import read_number, skip_number, stuck
 from detval.runtime.arrays import Bytes, Floats
 from detval.runtime.jit import routine, step
-from detval.runtime.machine import byte_at, put_word, trailing_zeros, word_at
+from detval.runtime.machine import Word, byte_at, put_word, trailing_zeros, word_at
 
 QUOTE, BACKSLASH, COMMA, COLON, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT = b'"\\,:[]{}'
 MAX_DEPTH = 60  # The open brackets are the bits of one integer.
 
 _TRUE, _FALSE, _NULL = (Word(int.from_bytes(literal, "little")) for literal in (b"true", b"false", b"null"))
-_LETTER_U, _LETTER_F = b"uf"
+_SPACE, _LETTER_U, _LETTER_F = b" uf"
 _EACH_BYTE = 0x0101010101010101
 _ONES, _HIGH_BITS, _SPACES = Word(_EACH_BYTE), Word(0x80 * _EACH_BYTE), Word(0x20 * _EACH_BYTE)
 _QUOTES, _BACKSLASHES = Word(QUOTE * _EACH_BYTE), Word(BACKSLASH * _EACH_BYTE)
@@ -22,7 +22,11 @@ _IS_HEX = np.isin(np.arange(256), list(b"0123456789abcdefABCDEF"))
 
 @step
 def skip_space(text: Bytes, at: int) -> int:
-    while byte_at(text, at) <= 32 and _IS_SPACE[byte_at(text, at)]:
+    if byte_at(text, at) > _SPACE:
+        return at
+    if byte_at(text, at) == _SPACE and byte_at(text, at + 1) > _SPACE:
+        return at + 1
+    while _IS_SPACE[byte_at(text, at)]:
         at += 1
     return at
 
@@ -127,8 +131,7 @@ def read_scalar(text: Bytes, at: int) -> tuple[int, float]:
     """A number or a literal."""
     if is_literal(text, at):
         return read_literal(text, at)
-    at, value = read_number(text, at)
-    return (at if value == value else stuck(text)), value
+    return read_number(text, at)
 
 
 @routine
@@ -139,8 +142,6 @@ def read_numbers(text: Bytes, at: int, out: Floats, fill: int, room: int) -> tup
         return at + 1, fill
     while fill < room:
         at, value = read_number(text, at)
-        if value != value:
-            break
         out[Word(fill)] = value
         fill += 1
         at = skip_space(text, at)
@@ -182,7 +183,7 @@ def skip_value(text: Bytes, at: int) -> int:
 def _skip_scalar(text: Bytes, at: int) -> int:
     if byte_at(text, at) == QUOTE:
         return skip_string(text, at)
-    return read_literal(text, at)[0] if is_literal(text, at) else read_number(text, at)[0]
+    return read_literal(text, at)[0] if is_literal(text, at) else skip_number(text, at)
 
 
 @step

@@ -9,6 +9,7 @@ from detval.version import __version__
 
 if TYPE_CHECKING:
     from detval.api import evaluate, load_detections, load_ground_truth
+    from detval.benchmarking import benchmark
     from detval.classification import average_precision, evaluate_classification
     from detval.conversion import convert
     from detval.data.dataset import Detections, GroundTruth
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "api": ("evaluate", "load_detections", "load_ground_truth"),
+    "benchmarking": ("benchmark",),
     "classification": ("average_precision", "evaluate_classification"),
     "patching.patch": ("patch", "patch_pycocotools"),
     "workflows.compare": ("compare",),
@@ -51,6 +53,7 @@ __all__ = [
     "Result",
     "__version__",
     "average_precision",
+    "benchmark",
     "compare",
     "convert",
     "evaluate",

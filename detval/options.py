@@ -5,7 +5,7 @@ A command spells an option with dashes. This module imports no NumPy, so that `d
 
 import sys
 import typing
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from datetime import date
 from typing import Annotated, Any, TypedDict
 
@@ -56,6 +56,7 @@ Names = PathLike | Sequence[str | None] | Mapping[int, str] | Mapping[str, int] 
 # A field of the ground truth's images, a table of images and groups, a mapping of each image to its group, or a
 # mapping of each group to its images.
 ImageGroups = PathLike | Mapping[Any, Any]
+Keywords = Mapping[str, object] | str | Sequence[str]  # Or as a command has them, each as KEY=VALUE.
 Columns = str | Sequence[str] | Mapping[str, str]
 
 
@@ -104,7 +105,11 @@ class GroundTruthOptions(EitherSideOptions, total=False):
     ]
 
 
-class BatchOptions(TypedDict, total=False):
+class UnknownClassOptions(TypedDict, total=False):
+    drop_unknown_classes: Annotated[bool | None, Option("Drop detections of classes that the ground truth lacks.")]
+
+
+class BatchOptions(UnknownClassOptions, total=False):
     """How detections meet the ground truth once their images are known."""
 
     detection_box_format: Annotated[
@@ -118,7 +123,6 @@ class BatchOptions(TypedDict, total=False):
         ),
     ]
     class_offset: Annotated[int | None, Option("Add this to the detections' class numbers.")]
-    drop_unknown_classes: Annotated[bool | None, Option("Drop detections of classes that the ground truth lacks.")]
 
 
 class JoinOptions(BatchOptions, total=False):
@@ -280,6 +284,50 @@ class ExportOptions(TypedDict, total=False):
     terms: Annotated[PathLike | None, Option("The terms, as Markdown.", "a short standard text", "FILE")]
     logo: Annotated[PathLike | None, Option("A picture.", "a plain one", "FILE")]
     docker_image: Annotated[str | None, Option("The image in which Codabench scores.", DOCKER_IMAGE, "NAME")]
+
+
+class CheckpointOptions(TypedDict, total=False):
+    """For torchvision's checkpoints, where they do not tell."""
+
+    architecture: Annotated[
+        str | Callable[..., object] | None,
+        Option(
+            "One of torchvision's, such as fasterrcnn_resnet50_fpn, or a factory: module:function or file.py:function.",
+            "the one that fits the tensors",
+            "NAME",
+        ),
+    ]
+    model_options: Annotated[
+        Keywords | None, Option("Keywords of the architecture, such as min_size=600.", "those stored", "KEY=VALUE")
+    ]
+    norm_eps: Annotated[float | None, Option("The epsilon of frozen batch normalisation, which weights do not store.")]
+
+
+class ModelOptions(CheckpointOptions, total=False):
+    """For any model that is run."""
+
+    labels: Annotated[
+        Names | None,
+        Option(
+            "A model's labels are the data set's class ids, count its classes in order, are those of torchvision's "
+            "COCO weights, or have the names in this file.",
+            "those stored, or all that fits the head",
+            "id|from-1|from-0|coco|FILE",
+        ),
+    ]
+    exif: Annotated[
+        str | None,
+        Option("Boxes are on pictures as EXIF turns them, or on their stored pixels.", choices=("apply", "ignore")),
+    ]
+    device: Annotated[str | None, Option("Such as cpu, cuda:1 or mps.", "cuda if there is one, or else cpu", "DEVICE")]
+
+
+class PredictionOptions(ModelOptions, UnknownClassOptions, GroundTruthOptions, total=False):
+    """All that `detval.predict` takes."""
+
+
+class BenchmarkOptions(PredictionOptions, EvaluationOptions, RankingOptions, ResamplingOptions, total=False):
+    """All that `detval.benchmark` takes."""
 
 
 def only(group: type, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from tests.conftest import ROOT
 
 LAYERS = """version errors runtime options io data geometry formats engine analysis stored display result api
 classification workflows conversion prediction coco patching faster_coco_eval lvis torchmetrics
-streaming challenge charts plot reporting cli __init__
+streaming challenge charts plot reporting benchmarking cli __init__
 __main__""".split()
 # These import nothing of detval's, so any layer may read them.
 TABLES = ("detval.formats.registry", "detval.geometry.iou_types", "detval.runtime.interface")

@@ -12,7 +12,7 @@ from detval.runtime.interface import Interface, using
 from detval.runtime.output import guarded
 from detval.version import __version__
 
-_COMMANDS = ("eval", "classify", "compare", "explain", "report", "predict", "challenge", "convert", "run")
+_COMMANDS = ("eval", "classify", "compare", "explain", "report", "benchmark", "predict", "challenge", "convert", "run")
 REFUSED, INTERRUPTED = 2, 130
 
 

@@ -41,6 +41,8 @@ def one(name: str, option: Option, hint: Any = str) -> Decorator:
         settings["is_flag"] = True
     elif option.metavar == "LIST|FILE":
         settings["callback"] = list_or_file
+    elif option.metavar == "KEY=VALUE":
+        settings |= {"multiple": True, "callback": lambda context, parameter, pairs: pairs or None}
     else:
         settings["type"] = next((kind for kind in (int, float) if is_of(hint, kind)), str)
     default = f"  [default: {option.default}]" if option.default else ""

@@ -1,5 +1,6 @@
-"""Runs detection checkpoints over a data set's images. torch is imported only then."""
+"""Runs detection models over a data set's images. Their libraries are imported only then."""
 
-from detval.prediction.api import Predictions, Run, predict
+from detval.prediction.api import predict
+from detval.prediction.predictions import Predictions, Run
 
 __all__ = ["Predictions", "Run", "predict"]

@@ -1,153 +1,192 @@
-"""`predict`: runs torchvision detection checkpoints over a data set's images. torch is imported only then."""
+"""`predict`: runs detection models over a data set's images. Their libraries are imported only then."""
 
-import os
-import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from detval.api import load_ground_truth
-from detval.display.table import ShownAsTables, Table, csv_text
-from detval.errors import InputError, import_extra, listing, plural, quote
-from detval.formats.export.writing import json_list
-from detval.options import Annotations, GroundTruthOptions, Unpack
-from detval.prediction.labels import Labels
-from detval.prediction.pictures import Picture, find_pictures
-from detval.prediction.records import result_records
-from detval.runtime.arrays import Floats
-from detval.runtime.declared import is_path, takes
-from detval.runtime.output import PathLike, note_inputs, plan_output, replacing, write_text
+from detval.data.dataset import GroundTruth
+from detval.errors import InputError, listing, plural
+from detval.options import (
+    Annotations,
+    CheckpointOptions,
+    GroundTruthOptions,
+    ModelOptions,
+    PredictionOptions,
+    Unpack,
+    only,
+)
+from detval.prediction.entries import Entry, Failure, Job, Planner
+from detval.prediction.folder import OutputFolder
+from detval.prediction.labels import Labeller
+from detval.prediction.pictures import Pictures, find_pictures, usual_folder
+from detval.prediction.predictions import Predictions, Run
+from detval.prediction.running import Runner
+from detval.prediction.sources import Kind, Source, find_sources
+from detval.runtime.declared import takes
+from detval.runtime.interface import option_name
+from detval.runtime.output import PathLike, guarded
 from detval.runtime.progress import track
-from detval.workflows.compare import name_checkpoints
+from detval.runtime.threads import thread_count
+from detval.stored.runs import copies_among
 
-if TYPE_CHECKING:
-    from detval.prediction.running import Detector
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """One checkpoint's pass over the images."""
-
-    results: Path
-    detections: int
-    seconds: Floats  # For each image: the model, and the transfers to and from its device.
+Checkpoints = PathLike | Iterable[PathLike]
 
 
-@dataclass(frozen=True)
-class Predictions(ShownAsTables):
-    runs: dict[str, Run]
-    device: str
-    warnings: list[str]
-
-    @property
-    def results(self) -> dict[str, Path]:
-        """Each checkpoint's results file, as `compare` takes them."""
-        return {name: run.results for name, run in self.runs.items()}
-
-    def tables(self) -> list[Table]:
-        rows = [
-            (name, len(run.seconds), run.detections, np.median(run.seconds), run.seconds.sum(), str(run.results))
-            for name, run in self.runs.items()
-        ]
-        headings = ("checkpoint", "images", "detections", "seconds per image", "seconds", "results")
-        note = "Seconds per image is the median, without reading or writing files."
-        return [Table(f"Predictions on {self.device}", headings, rows, note)]
-
-
-@takes(GroundTruthOptions)
+@takes(PredictionOptions)
 def predict(
-    ground_truth: Annotations,
-    checkpoints: PathLike | Iterable[PathLike],
-    output: PathLike,
-    *,
-    architecture: str | Callable[..., Any],
-    labels: Any,
-    model_options: Mapping[str, Any] | None = None,
-    norm_eps: float | None = None,
-    device: Any = None,
-    drop_unknown_classes: bool = False,
-    **options: Unpack[GroundTruthOptions],
+    ground_truth: Annotations, checkpoints: Checkpoints, output: PathLike, **options: Unpack[PredictionOptions]
 ) -> Predictions:
-    """Run each checkpoint on each image, and write NAME.json and NAME.timing.csv in the folder `output`.
+    """Run each checkpoint on each image, and write its COCO results as NAME.json in the folder `output`.
 
-    Args:
-        architecture: The name of one of torchvision's detection models, or a factory: a callable, "module:function"
-            or "file.py:function". A factory that takes `num_classes` is given that of the weights.
-        labels: What the model's labels are: "id" (the data set's class ids), "from-1" or "from-0" (its classes in
-            order), "coco" (those of torchvision's COCO weights), or their names as a file, list or mapping.
-        model_options: Keyword arguments of the architecture, such as `min_size`.
-        norm_eps: The epsilon of frozen batch normalisation, which weights do not store.
-        device: By default "cuda" if there is one, and otherwise "cpu".
-        drop_unknown_classes: Drop the detections of labels that are no class of the data set, rather than refuse.
-
-    `images` is the folder of images, and `threads` also limits torch.
-    Nothing is downloaded. Each results file is written whole or not at all. See docs/checkpoints.md.
+    `checkpoints` are torchvision checkpoints, ONNX files, Hugging Face detectors by folder or name, or run folders
+    that hold them. Results that `output` already has are kept, and a run that was stopped resumes. If a checkpoint
+    fails, the others are run before `InputError` is raised. See docs/checkpoints.md.
     """
-    for module in ("torch", "torchvision"):
-        import_extra(module, "torch")
-    from detval.prediction import models, running
-
-    named = _named(checkpoints)
-    folder, chosen = Path(output), running.usable_device(device)
-    note_inputs(named.values())
-    for file in (f"{name}{suffix}" for name in named for suffix in (".json", ".timing.csv")):
-        plan_output(folder / file)
-    factory = models.find_factory(architecture, model_options or {})
-    truth = load_ground_truth(ground_truth, iou_type="bbox", **options)
-    pictures = find_pictures(truth, ground_truth, options.get("images"))
-    is_coco = isinstance(labels, str) and labels == "coco"
-    mapping = Labels.of(models.coco_names() if is_coco else labels, truth, drop_unknown_classes)
-
-    runs, warnings = {}, [*truth.warnings, *mapping.warnings]
-    with running.limited_threads(options.get("threads")):
-        for name, path in named.items():
-            model, class_count = models.load_model(path, factory, norm_eps)
-            mapping.require_fit(path, class_count, models.reserves_background(model))
-            runs[name], dropped = _run(name, running.Detector(model, chosen), pictures, mapping, folder)
-            if dropped:
-                count = plural(dropped.total(), "detection")
-                warnings.append(f"{name}: dropped {count} whose labels are no class: {listing(sorted(dropped))}.")
-    return Predictions(runs, str(chosen), warnings)
+    predictor = Predictor(ground_truth, checkpoints, output, options)
+    truth = load_ground_truth(ground_truth, iou_type="bbox", **only(GroundTruthOptions, options))
+    predictions = predictor.run(truth, drops_unknown=bool(options.get("drop_unknown_classes")))
+    if predictions.failures:
+        raise predictions.error()
+    return predictions
 
 
-def _named(checkpoints: Any) -> dict[str, str]:
-    """Each checkpoint under the name of its results: the part in which its path differs from the others'."""
-    paths = name_checkpoints([checkpoints] if is_path(checkpoints) else checkpoints)
-    if not paths:
-        raise InputError("checkpoints: found none, expected one or more")
-    named: dict[str, str] = {}
-    for name, path in paths.items():
-        if not os.path.isfile(path):
-            raise InputError(f"{path}: found no file, expected a checkpoint")
-        short = re.sub(r"(?i)(?<=.)\.(pth?|ckpt|bin)(\.tar)?$", "", name).replace("/", "_")
-        if other := next((own for key, own in named.items() if key.casefold() == short.casefold()), None):
-            raise InputError(f"{other} and {path} would both write {quote(f'{short}.json')}; rename one")
-        named[short] = path
-    return named
+class Predictor:
+    """What `predict` and `benchmark` share. Making it finds the sources and checks the options for checkpoints."""
+
+    def __init__(
+        self, ground_truth: Annotations, checkpoints: Checkpoints, output: PathLike, options: PredictionOptions
+    ) -> None:
+        self._output, self._options = output, options
+        self._planner = Planner(options)
+        if only(CheckpointOptions, options):
+            self._planner.reader(Kind.CHECKPOINT)
+        self._found = find_sources(checkpoints, output, [ground_truth, *options.values()])
+        self.models = [source for source in self._found.sources if source.kind is not Kind.RESULTS]
+        self.result_files = [source for source in self._found.sources if source.kind is Kind.RESULTS]
+        has_checkpoints = any(source.kind is Kind.CHECKPOINT for source in self.models)
+        for group, kind, is_there in (
+            (CheckpointOptions, "checkpoints", has_checkpoints),
+            (ModelOptions, "models", self.models),
+        ):
+            if not is_there and (given := list(only(group, options))):
+                raise InputError(f"{option_name(given[0])}: it applies to {kind}, and none is given")
+        self.images = options.get("images") or (usual_folder(ground_truth) if self.models else None)
+
+    def run(
+        self,
+        truth: GroundTruth,
+        drops_unknown: bool,
+        images: Sequence[int] | None = None,
+        results: Mapping[Source, Entry] | None = None,
+    ) -> Predictions:
+        """`images` narrows those of the ground truth. `results` has the entries of the result files that are taken."""
+        results = results or {}
+        unread = [source for source in self.result_files if source not in results]
+        if named_ones := [source.path for source in unread if source.is_named]:
+            raise InputError(f"{named_ones[0]}: found neither a checkpoint nor a model")
+        passed_over = [*self._found.passed_over, *(source.path for source in unread)]
+        if not self.models and not results:
+            raise InputError(f"found no checkpoint or model, but only {listing(passed_over)}")
+        with guarded():  # The caller may go on to read what this writes.
+            folder = OutputFolder(self._output)
+            labeller = Labeller(truth, self._options.get("labels"), drops_unknown)
+            pictures = self._pictures(truth, images)
+            models = track(self.models, "Reading checkpoints", len(self.models))
+            planned = [entry for source in models for entry in self._planner.entries(source, labeller, pictures)]
+            entries = folder.named([*planned, *results.values()])
+            runner = Runner(truth, pictures.each, folder)
+            new, failures = _bring_up_to_date(entries, folder, runner, needs_device="device" in self._options)
+        finished = {name: entry for name, entry in entries.items() if name not in failures}
+        runs = _runs(finished, folder, new)
+        devices = ", ".join(dict.fromkeys(run.device for run in runs.values() if run.device))
+        warnings = [*truth.warnings, *_warnings(finished, folder)]
+        sources = {"ground_truth": truth.choices.to_dict()}
+        sources |= {f"detections of {name}": own.choices.to_dict() for name, own in finished.items() if own.choices}
+        return Predictions(runs, devices, warnings, failures, passed_over, sources, pictures.exif)
+
+    def _pictures(self, truth: GroundTruth, images: Sequence[int] | None) -> Pictures:
+        if not self.models or self.images is None:
+            return Pictures([], {})
+        candidates = range(len(truth.images)) if images is None else sorted(set(images))
+        chosen = [image for image in candidates if truth.selected is None or truth.selected[image]]
+        threads = thread_count(self._options.get("threads"))
+        return find_pictures(truth, chosen, self.images, self._options.get("exif"), threads)
 
 
-def _run(
-    name: str, detector: "Detector", pictures: list[Picture], labels: Labels, folder: Path
-) -> tuple[Run, Counter[int]]:
-    """Also returns how many detections of each label were dropped."""
-    seconds, counts, dropped = [], [], Counter[int]()
+def _bring_up_to_date(
+    entries: Mapping[str, Entry], folder: OutputFolder, runner: Runner, needs_device: bool
+) -> tuple[set[str], dict[str, Failure]]:
+    """Returns the names of the entries that were run, and why those that failed did."""
+    failures: dict[str, Failure] = {}
+    waiting = {}
+    for name, entry in entries.items():
+        if isinstance(entry.work, Failure):
+            failures[name] = entry.work
+        elif not folder.reuse(name, entry.record, needs_device and isinstance(entry.work, Job)):
+            if isinstance(entry.work, Path):
+                folder.adopt(name, entry.work, entry.record)
+            else:
+                waiting[name] = entry.work, entry.record
+    folder.remove_outdated(entries)
+    copies = copies_among({name: record.fingerprint for name, (_, record) in waiting.items()})
+    failures |= runner.run({name: work for name, work in waiting.items() if name not in copies})
+    for name, original in copies.items():
+        if not folder.reuse(name, entries[name].record, needs_device):
+            failures[name] = failures[original]
+            folder.remove([name])
+    return set(waiting) - set(copies), {name: failures[name] for name in entries if name in failures}
 
-    def batches() -> Iterator[list[dict[str, Any]]]:
-        for picture in track(pictures, name, len(pictures)):
-            where = f"{name} on {picture.file.name}"
-            outputs, taken = detector.detect(picture.pixels(), where)
-            records = result_records(outputs, picture.key, labels, dropped, where)
-            seconds.append(taken)
-            counts.append(len(records))
-            yield records
 
-    results = folder / f"{name}.json"
-    with replacing(results) as draft, draft.open("w", encoding="ascii") as stream:
-        stream.writelines(json_list(batches()))
-    timing = {"image_id": [picture.key for picture in pictures], "seconds": seconds, "detections": counts}
-    write_text(folder / f"{name}.timing.csv", csv_text(timing))
-    return Run(results, sum(counts), np.array(seconds)), dropped
+def _runs(entries: Mapping[str, Entry], folder: OutputFolder, new: set[str]) -> dict[str, Run]:
+    copies = copies_among({name: entry.record.fingerprint for name, entry in entries.items()})
+    runs = {}
+    for name, entry in entries.items():
+        record = folder.records[name]
+        runs[name] = Run(
+            results=folder.results(name),
+            detections=record.detections,
+            seconds=folder.seconds(name),
+            source=entry.source.path,
+            device=record.device,
+            epoch=record.epoch,
+            settings=record.settings,
+            is_new=name in new,
+            copy_of=copies.get(name),
+        )
+    return runs
+
+
+def _warnings(entries: Mapping[str, Entry], folder: OutputFolder) -> list[str]:
+    """One that all entries share stands without their names."""
+    holders = defaultdict(list)
+    for name, entry in entries.items():
+        for text in entry.warnings:
+            holders[text].append(name)
+    warnings = [
+        text if len(names) == len(entries) else f"{', '.join(names)}: {text}" for text, names in holders.items()
+    ]
+    for name in entries:
+        if dropped := folder.records[name].dropped:
+            count = plural(sum(dropped.values()), "detection")
+            warnings.append(f"{name}: dropped {count} whose labels are no class: {listing(dropped)}.")
+    return warnings + _unlike_assumptions(entries)
+
+
+def _unlike_assumptions(entries: Mapping[str, Entry]) -> list[str]:
+    """Such as for bare weights beside full checkpoints of the same training run."""
+    stated = {
+        (entry.source.training_run, key): (name, setting.value)
+        for name, entry in entries.items()
+        for key, setting in entry.record.settings.items()
+        if setting.origin == "checkpoint" and entry.source.kind is Kind.CHECKPOINT and key != "labels"
+    }
+    warnings = []
+    for name, entry in entries.items():
+        for key, setting in entry.record.settings.items():
+            other, value = stated.get((entry.source.training_run, key), (name, setting.value))
+            if setting.origin == "assumed" and value != setting.value:
+                warnings.append(
+                    f"{name} does not state {key} and ran with {setting.value}, but {other} states {value}."
+                )
+    return warnings

@@ -61,8 +61,8 @@ class RunRecord:
         document = up_to_date(content, "run", name)
         with expecting(name, "the record of a run, as detval writes it"):
             fields = {key: value for key, value in document.items() if key not in versions()}
-            settings = {key: Setting(**setting) for key, setting in fields["settings"].items()}
-            return RunRecord(**fields | {"settings": settings})
+            fields["settings"] = {key: Setting(**setting) for key, setting in fields["settings"].items()}
+            return RunRecord(**fields)
 
 
 class SavedResults(NamedTuple):

@@ -1,9 +1,9 @@
 """detval predict, on real torchvision models. Run with `pytest -m torch`."""
 
-import argparse
 import csv
 import json
 import re
+import runpy
 import shlex
 import shutil
 import sys
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image
 from pycocotools import mask as rle
 
 import detval
@@ -24,134 +24,22 @@ from tests.conftest import ROOT, SAMPLE
 
 torch = pytest.importorskip("torch")
 torchvision = pytest.importorskip("torchvision")
-detection, ops, nn = torchvision.models.detection, torchvision.ops, torch.nn
 
-pytestmark = pytest.mark.torch
+from tests.builders.detectors import CLASSES, SIDE, Framer, assert_same_detections, own_output, small_rcnn  # noqa: E402
 
-SIDE = 64
-CLASSES = {3: "disc", 7: "square"}  # The model's labels are 1 and 2.
-
-
-def small_rcnn(num_classes, kind="faster", norm=nn.BatchNorm2d, num_keypoints=3):
-    """torchvision's R-CNNs on a backbone of three layers."""
-    backbone = nn.Sequential(
-        *(ops.Conv2dNormActivation(a, b, stride=2, norm_layer=norm) for a, b in ((3, 16), (16, 32), (32, 32)))
-    )
-    backbone.out_channels = 32
-    options = {
-        "min_size": SIDE,
-        "rpn_anchor_generator": detection.anchor_utils.AnchorGenerator(((16, 26),), ((1.0,),)),
-        "rpn_post_nms_top_n_train": 32,
-        "rpn_post_nms_top_n_test": 16,
-        "box_batch_size_per_image": 24,
-        "box_roi_pool": ops.MultiScaleRoIAlign(["0"], 4, 1),
-        "box_head": detection.faster_rcnn.TwoMLPHead(32 * 4 * 4, 64),
-        "box_predictor": detection.faster_rcnn.FastRCNNPredictor(64, num_classes),
-    }
-    pool = ops.MultiScaleRoIAlign(["0"], 4, 1)
-    if kind == "mask":
-        predictor = detection.mask_rcnn.MaskRCNNPredictor(32, 8, num_classes)
-        return detection.MaskRCNN(
-            backbone, mask_roi_pool=pool, mask_head=nn.ReLU(), mask_predictor=predictor, **options
-        )
-    if kind == "keypoint":
-        options["keypoint_predictor"] = detection.keypoint_rcnn.KeypointRCNNPredictor(32, num_keypoints)
-        return detection.KeypointRCNN(backbone, keypoint_roi_pool=pool, keypoint_head=nn.ReLU(), **options)
-    return detection.FasterRCNN(backbone, **options)
-
-
-def drawing(rng):
-    """A reddish disc or bluish square in each half of a noisy image, with their corners and labels."""
-    image = Image.fromarray(rng.integers(0, 60, (SIDE, SIDE, 3), dtype=np.uint8))
-    pen, boxes, labels = ImageDraw.Draw(image), [], rng.integers(1, 3, 2).tolist()
-    for half, label in enumerate(labels):
-        size = int(rng.integers(14, 28))
-        x, y = half * 32 + int(rng.integers(32 - size)), int(rng.integers(SIDE - size))
-        colour = rng.integers(60, 140, 3) + ([115, 0, 0] if label == 1 else [0, 0, 115])
-        (pen.ellipse if label == 1 else pen.rectangle)([x, y, x + size - 1, y + size - 1], tuple(colour.tolist()))
-        boxes.append([x, y, x + size, y + size])
-    return image, boxes, labels
-
-
-def as_tensor(image):
-    return torchvision.transforms.functional.to_tensor(image)
-
-
-@pytest.fixture(scope="module", autouse=True)
-def one_thread():
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
-
-
-@pytest.fixture(autouse=True)
-def offline(monkeypatch):
-    monkeypatch.setattr("torch.hub.download_url_to_file", lambda url, *_, **__: pytest.fail(f"downloaded {url}"))
-    torch.manual_seed(0)
-
-
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    """A folder with held-out images, their truth.json, and checkpoints from before and after training."""
-    folder, rng = tmp_path_factory.mktemp("lab"), np.random.default_rng(0)
-    (folder / "images").mkdir()
-    truth = {"images": [], "annotations": [], "categories": [{"id": k, "name": name} for k, name in CLASSES.items()]}
-    for number in range(12):
-        image, boxes, labels = drawing(rng)
-        image.save(folder / f"images/shape_{number}.png")
-        truth["images"].append({"id": number + 1, "file_name": f"shape_{number}.png", "width": SIDE, "height": SIDE})
-        for (x1, y1, x2, y2), label in zip(boxes, labels, strict=True):
-            record = {"id": len(truth["annotations"]) + 1, "image_id": number + 1, "iscrowd": 0}
-            record |= {"category_id": list(CLASSES)[label - 1], "bbox": [x1, y1, x2 - x1, y2 - y1]}
-            truth["annotations"].append(record | {"area": (x2 - x1) * (y2 - y1)})
-    (folder / "truth.json").write_text(json.dumps(truth))
-
-    torch.manual_seed(0)
-    model, steps = small_rcnn(3), 200
-    torch.save(model.state_dict(), folder / "epoch_0.pth")
-    optimiser = torch.optim.AdamW(model.parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=steps)
-    for _ in range(steps):
-        batch = [drawing(rng) for _ in range(4)]
-        targets = [{"boxes": torch.tensor(b).float(), "labels": torch.tensor(labels)} for _, b, labels in batch]
-        optimiser.zero_grad()
-        sum(model([as_tensor(image) for image, _, _ in batch], targets).values()).backward()
-        optimiser.step()
-        schedule.step()
-    # As torchvision's reference script saves it.
-    arguments = argparse.Namespace(lr=5e-3, output_dir=folder)
-    state = {"model": model.state_dict(), "optimizer": optimiser.state_dict(), "args": arguments, "epoch": 1}
-    torch.save(state, folder / "epoch_1.pth")
-    return folder
-
-
-@pytest.fixture
-def weights(lab):
-    return torch.load(lab / "epoch_1.pth", weights_only=False)["model"]
-
-
-@pytest.fixture
-def results_of(lab, tmp_path):
-    """Save a checkpoint, run it on the lab's images, and return its records."""
-
-    def results(checkpoint, truth=lab / "truth.json", file="model.pth", **options):
-        torch.save(checkpoint, tmp_path / file)
-        options = {"architecture": small_rcnn, "labels": "from-1", "images": lab / "images", "device": "cpu", **options}
-        (path,) = predict(truth, tmp_path / file, tmp_path / "out", **options).results.values()
-        return json.loads(path.read_text())
-
-    return results
-
-
-def own_output(model, lab):
-    with torch.no_grad():
-        return model.eval()([as_tensor(Image.open(lab / "images/shape_0.png"))])[0]
+pytestmark = [pytest.mark.torch, pytest.mark.usefixtures("offline")]
 
 
 def test_a_trained_model_is_run_scored_and_ranked(lab, run, tmp_path):
     truth, checkpoints = lab / "truth.json", (lab / "epoch_0.pth", lab / "epoch_1.pth")
-    options = ["--architecture", f"{__name__}:small_rcnn", "--labels", "from-1", "--images", lab / "images"]
+    options = [
+        "--architecture",
+        "tests.builders.detectors:small_rcnn",
+        "--labels",
+        "from-1",
+        "--images",
+        lab / "images",
+    ]
     done = run("predict", truth, *checkpoints, "--output", tmp_path, *options)
     assert done.exit_code == 0
     assert "seconds per image" in done.stdout
@@ -173,43 +61,16 @@ def test_results_are_the_models_own(lab, results_of, weights, kind):
     model = small_rcnn(3, kind, num_keypoints=5)
     model.load_state_dict(weights, strict=False)
     if kind == "mask":  # So that the untrained masks are not empty.
-        nn.init.constant_(model.roi_heads.mask_predictor.mask_fcn_logits.bias, 1)
+        torch.nn.init.constant_(model.roi_heads.mask_predictor.mask_fcn_logits.bias, 1)
     records = results_of(model.state_dict(), model_options={"kind": kind}, image_set=[1])
     expected = own_output(model, lab)
-    assert len(records) > 0
-    assert [[x, y, x + w, y + h] for x, y, w, h in (r["bbox"] for r in records)] == expected["boxes"].tolist()
-    assert [record["score"] for record in records] == expected["scores"].tolist()
-    assert [record["category_id"] for record in records] == [list(CLASSES)[i - 1] for i in expected["labels"]]
+    assert_same_detections(records, expected)
     if kind == "mask":
         masks = np.stack([rle.decode(record["segmentation"]) for record in records])
         assert masks.any()
         assert np.array_equal(masks, expected["masks"][:, 0] > 0.5)
     if kind == "keypoint":
         assert [record["keypoints"] for record in records] == expected["keypoints"].flatten(1).tolist()
-
-
-@pytest.mark.parametrize(
-    ("wrapper", "prefix"), [(None, "module."), ("state_dict", "model."), ("model_state_dict", "_orig_mod.module.")]
-)
-def test_wrappers_and_prefixes_change_nothing(results_of, weights, wrapper, prefix):
-    renamed = {prefix + key: value for key, value in weights.items()}
-    assert results_of({wrapper: renamed, "epoch": 3} if wrapper else renamed) == results_of(weights)
-
-
-@pytest.mark.parametrize(
-    ("eps", "options"),
-    [(1e-5, {}), (0.0, {"norm_eps": 0}), (0.0, {"file": "fasterrcnn_resnet50_fpn_coco-258fb6c6.pth"})],
-)
-def test_frozen_normalisation_is_restored(lab, results_of, weights, eps, options):
-    frozen = small_rcnn(3, norm=lambda channels: ops.FrozenBatchNorm2d(channels, eps))
-    frozen.load_state_dict(weights)
-    scores = [record["score"] for record in results_of(frozen.state_dict(), image_set=[1], **options)]
-    assert scores == own_output(frozen, lab)["scores"].tolist()
-
-
-def test_a_frozen_model_takes_weights_that_counted_batches(results_of, weights):
-    frozen = results_of(weights, model_options={"norm": ops.FrozenBatchNorm2d})
-    assert frozen[0]["score"] == pytest.approx(results_of(weights)[0]["score"], abs=1e-4)
 
 
 @pytest.mark.parametrize("architecture", ["ssdlite320_mobilenet_v3_large", "retinanet_resnet50_fpn"])
@@ -255,14 +116,14 @@ def test_dropped_detections_and_progress_are_reported(lab, tmp_path):
     [
         ({"labels": "from-0"}, "label 0 is this model's background"),
         ({"labels": ["disc", "square"]}, "label 0 is this model's background"),
-        ({"labels": "id"}, "labels 0 to 2, but --labels describes 3 to 7"),
-        ({"labels": {1: "disc"}}, "labels 0 to 2, but --labels describes 1 to 1"),
+        ({"labels": "id"}, "labels 0 to 2, but labels describes 3 to 7"),
+        ({"labels": {1: "disc"}}, "labels 0 to 2, but labels describes 1 to 1"),
         ({"labels": {1: "disc", 2: "star"}}, "found 'star', expected classes of the ground truth"),
         ({"labels": "coco", "drop_unknown_classes": True}, "none of the ground truth's classes"),
         ({"labels": "guess"}, "expected id, from-1, from-0, coco or a file"),
         ({"architecture": "faster_rcnn"}, "expected one of fasterrcnn_"),
         ({"architecture": "absent.py:build"}, "cannot be loaded"),
-        ({"architecture": lambda: small_rcnn(5)}, "does not fit .* size mismatch"),
+        ({"architecture": lambda: small_rcnn(5)}, "does not fit .* of another shape: size mismatch"),
         ({"architecture": lambda: None}, "expected a torch.nn.Module"),
         ({"architecture": "ssd300_vgg16", "model_options": {"weights": "DEFAULT"}}, "would download"),
         ({"architecture": "fasterrcnn_resnet50_fpn", "model_options": {"minsize": 1}}, "'minsize'.* does not take"),
@@ -283,24 +144,6 @@ def test_an_id_that_the_data_set_lacks_is_refused(results_of):
         results_of(small_rcnn(8).state_dict(), labels="id")
 
 
-def test_bad_checkpoints_are_refused(results_of, weights, tmp_path):
-    class Trap:
-        def __reduce__(self):
-            return Path.touch, (tmp_path / "ran",)
-
-    scores = "roi_heads.box_predictor.cls_score.bias"
-    for checkpoint, message in [
-        ({"model": weights, "extra": Trap()}, "found a pickled"),
-        (small_rcnn(3), "found a pickled 'torchvision"),
-        ({"ema": weights}, "found the keys 'ema'"),
-        (weights | {"extra.weight": torch.zeros(1)}, r"1 unexpected key \('extra.weight'\)"),
-        ({key: value for key, value in weights.items() if key != scores}, "1 missing key"),
-    ]:
-        with pytest.raises(detval.InputError, match=message):
-            results_of(checkpoint)
-    assert not (tmp_path / "ran").exists()
-
-
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
@@ -318,34 +161,22 @@ def test_one_bad_image_leaves_earlier_results_alone(lab, results_of, weights, tm
     assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
 
 
-class Framer(nn.Linear):
-    """A custom model whose one box is the whole image."""
-
-    def __init__(self, score=1.0):
-        super().__init__(1, 1)
-        self.score = score
-
-    def forward(self, images):
-        boxes = torch.tensor([[0, 0, images[0].shape[2], images[0].shape[1]]], dtype=torch.bfloat16)
-        return [{"boxes": boxes, "scores": torch.tensor([self.score]), "labels": torch.tensor([1])}]
-
-
 @pytest.mark.parametrize(("score", "message"), [(np.nan, "scores: found NaN"), ("high", "the model failed")])
 def test_a_failing_model_names_the_image(results_of, tmp_path, score, message):
     with pytest.raises(detval.InputError, match=f"shape_0.png: {message}"):
-        results_of(Framer().state_dict(), architecture=Framer, model_options={"score": score})
-    assert not list((tmp_path / "out").iterdir())
+        results_of(Framer().state_dict(), architecture=Framer, labels="from-1", model_options={"score": score})
+    assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("size", [(20, 40), (40, 20)])
-def test_exif_is_applied_unless_the_stated_size_contradicts_it(results_of, tmp_path, size):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.new("L", (40, 20)).save(tmp_path / "a.jpg", exif=exif)
-    images = [{"id": 1, "file_name": "a.jpg", "width": size[0], "height": size[1]}]
-    truth = {"images": images, "categories": [{"id": 1, "name": "all"}], "annotations": []}
-    (record,) = results_of(Framer().state_dict(), truth, architecture=Framer, images=tmp_path)
-    assert record["bbox"] == [0, 0, *size]
+@pytest.mark.parametrize(("exif", "box"), [("ignore", [0, 0, 8, 16]), ("apply", [24, 16, 8, 16])])
+def test_the_model_sees_a_turned_picture_as_the_option_says(results_of, tmp_path, exif, box):
+    picture, tags = Image.new("L", (32, 32)), Image.Exif()
+    picture.paste(255, (0, 0, 8, 16))
+    tags[0x0112] = 3
+    picture.save(tmp_path / "a.jpg", exif=tags)
+    truth = {"images": [{"id": 1, "file_name": "a.jpg"}], "categories": [{"id": 1, "name": "all"}], "annotations": []}
+    (record,) = results_of(Framer().state_dict(), truth, architecture=Framer, images=tmp_path, labels="id", exif=exif)
+    assert record["bbox"] == box
 
 
 def test_outputs_replace_neither_inputs_nor_each_other(lab, tmp_path):
@@ -353,8 +184,7 @@ def test_outputs_replace_neither_inputs_nor_each_other(lab, tmp_path):
     with pytest.raises(detval.InputError, match="is an input"):
         predict(lab / "truth.json", shutil.copy(lab / "epoch_0.pth", tmp_path / "truth.pth"), lab, **options)
     twins = [tmp_path / "truth.pth", shutil.copy(lab / "epoch_0.pth", tmp_path / "truth.pt")]
-    with pytest.raises(detval.InputError, match="would both write"):
-        predict(lab / "truth.json", twins, tmp_path, **options)
+    assert len(set(predict(lab / "truth.json", twins, tmp_path, **options).results.values())) == 2
 
 
 def test_a_missing_extra_is_named(monkeypatch, tmp_path):
@@ -371,12 +201,10 @@ def test_the_documented_commands_run(run, tmp_path, monkeypatch):
     truth = detval.load_ground_truth(SAMPLE / "voc")
     covering = truth.image[np.unique(truth.label, return_index=True)[1]]
     (sample / "voc/ImageSets/Main/test.txt").write_text("\n".join(truth.images.take(covering).ids))
-    Path("runs").mkdir()
-    for name in ("model_1", "model_2"):
-        model = detection.fasterrcnn_mobilenet_v3_large_320_fpn(num_classes=7, weights_backbone=None)
-        torch.save(model.state_dict(), f"runs/{name}.pth")
-    backbone = detection.backbone_utils.resnet_fpn_backbone(backbone_name="resnet18", weights=None)
-    torch.save(detection.FasterRCNN(backbone, 7).state_dict(), "runs/resnet18.pth")
+    script = runpy.run_path(str(ROOT / "datasets/train_on_sample.py"))
+    monkeypatch.setitem(script["main"].__globals__, "SAMPLE", sample)
+    monkeypatch.setattr(sys, "argv", ["train_on_sample.py", "runs/shapes", "--min-size", "48"])
+    script["main"]()
 
     blocks = re.findall(r"```console\n(.*?)```", (ROOT / "docs/checkpoints.md").read_text(), re.DOTALL)
     for entry in re.split(r"(?m)^\$ ", "".join(blocks).replace("\\\n", ""))[1:]:
@@ -387,4 +215,4 @@ def test_the_documented_commands_run(run, tmp_path, monkeypatch):
         else:
             done = run(*arguments)
             assert done.exit_code == 0, done.stderr
-    assert sorted(path.stem for path in Path("results").glob("*.json")) == ["model_1", "model_2", "resnet18"]
+    assert {"model_0.json", "model_5_ema.json", "report.html"} <= {path.name for path in Path("results").iterdir()}

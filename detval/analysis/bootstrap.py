@@ -12,7 +12,7 @@ from detval.analysis.margins import FEWEST_UNITS, Margins, draw
 from detval.engine.interpolation import INTERPOLATIONS
 from detval.engine.protocol import Protocol
 from detval.engine.scorecard import Scorecard
-from detval.engine.summary import Metric, metrics_of
+from detval.engine.summary import Metric, metric_named, metrics_of
 from detval.errors import InputError, plural, quote
 from detval.options import ImageGroups, ResamplingOptions, only
 from detval.runtime.arrays import Array, Floats, Indices
@@ -125,12 +125,10 @@ def _refusal(option: str, value: object, expected: str) -> InputError:
 
 
 def chosen_metrics(protocol: Protocol, names: Sequence[str] | str | None) -> tuple[Metric, ...]:
-    """The summary metrics with these names; by default all that are means of AP or recall."""
-    known = {metric.name: metric for metric in metrics_of(protocol)}
-    for name in (wanted := [names] if isinstance(names, str) else list(known if names is None else names)):
-        if name not in known:
-            raise _refusal("metric", name, f"one of {', '.join(known)}")
-    return tuple(known[name] for name in wanted)
+    """The metrics with these names; by default those of the protocol's summary."""
+    if names is None:
+        return metrics_of(protocol)
+    return tuple(metric_named(protocol, name) for name in ([names] if isinstance(names, str) else names))
 
 
 def batch_size(card: Scorecard) -> int:
@@ -140,7 +138,7 @@ def batch_size(card: Scorecard) -> int:
 
 
 def bootstrap(card: Scorecard, resampling: Resampling, names: Sequence[str] | str | None = None) -> Intervals:
-    (headline,), metrics = chosen_metrics(card.protocol, card.headline), chosen_metrics(card.protocol, names)
+    headline, metrics = metric_named(card.protocol, card.headline), chosen_metrics(card.protocol, names)
     batch = batch_size(card)
     values: dict[str, list[Floats]] = {metric.name: [] for metric in metrics}
     class_ap = []
@@ -151,11 +149,13 @@ def bootstrap(card: Scorecard, resampling: Resampling, names: Sequence[str] | st
         for metric in metrics:
             values[metric.name].append(summary.per_weighting(metric))
     samples = {name: np.concatenate(parts) for name, parts in values.items()}
-    # One missed object loses the whole last level of recall, which no resample shows where none was missed.
+    # One missed object loses AP's whole last level of recall, which no resample shows where none was missed.
     levels = len(INTERPOLATIONS[card.protocol.interpolation].levels)
     confidence, step = resampling.confidence, 1 / levels if levels else 0.0
     ends = [
-        resampling.margins(card, metric).interval(card.metrics[metric.name], samples[metric.name], confidence, step)
+        resampling.margins(card, metric).interval(
+            card.value(metric), samples[metric.name], confidence, step if metric.is_precision else 0.0
+        )
         for metric in metrics
     ]
     overall = resampling.margins(card, headline)

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detval.analysis.bootstrap import SCOPE_OF_INTERVALS, Interval, Resampling, chosen_metrics
+from detval.analysis.bootstrap import SCOPE_OF_INTERVALS, Interval, Resampling
 from detval.analysis.margins import FEWEST_UNITS
 from detval.engine.scorecard import Scorecard
+from detval.engine.summary import metric_named
 from detval.errors import InputError, listing, quote
 from detval.runtime.arrays import Floats
 
@@ -49,7 +50,7 @@ class Criterion:
     """The metric that ranks, and how surely the images measure it. It is the same for any detections on them."""
 
     def __init__(self, card: Scorecard, metric: str, resampling: Resampling) -> None:
-        (chosen,) = chosen_metrics(card.protocol, metric)
+        chosen = metric_named(card.protocol, metric)
         self.metric, self.resampling = metric, resampling
         self.sign = 1 if chosen.higher_is_better else -1  # That of a gain.
         self.margins = resampling.margins(card, chosen)

@@ -1,143 +1,158 @@
 """`create`: fixes the rules and the split, and writes the challenge's folder."""
 
 import secrets
+from collections.abc import Mapping
 from dataclasses import asdict, replace
-from numbers import Integral, Real
+from functools import partial
+from numbers import Real
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from detval.analysis.image_groups import ImageGroups, group_codes
+from detval.analysis.image_groups import group_codes
 from detval.api import Task, reading_under
 from detval.challenge.columns import to_columns
-from detval.challenge.folder import MANIFEST_FILE, TRUTH_FILE, Challenge, fingerprint_of, split_name
-from detval.challenge.kit import KIT_FILE, Kit, Limits, kit_document
-from detval.challenge.templating import filled
+from detval.challenge.folder import Challenge, secret_files, write_files
+from detval.challenge.handout import handout
+from detval.challenge.kit import KIT_FILE, READING_OPTIONS, Kit, Limits, kit_document
+from detval.challenge.splitting import check_split, draw_split, extend_split
+from detval.challenge.succession import Succession, succeed
 from detval.data.dataset import CheckedCells, GroundTruth
 from detval.data.join.detections import sizes_advice
-from detval.display.result_tables import describe
 from detval.engine.protocol import Protocol
-from detval.errors import InputError, plural, quote
-from detval.io.documents import json_text, plain
-from detval.options import Annotations, EvaluationOptions, ThreadOptions, Unpack, only
-from detval.result import Result
-from detval.runtime.arrays import Array, Bools
+from detval.engine.summary import headline_of, metric_named
+from detval.errors import InputError, listing, quote
+from detval.formats.loading import require_applied
+from detval.io.documents import json_text
+from detval.io.files import File
+from detval.options import LIMITS, Annotations, CreateOptions, ThreadOptions, Unpack, only
+from detval.runtime.arrays import Array
 from detval.runtime.declared import takes
-from detval.runtime.interface import option_name
-from detval.runtime.output import PathLike, plan_output, replacing, write_text
+from detval.runtime.interface import advice, option_name
+from detval.runtime.output import PathLike, plan_output, replacing
 from detval.runtime.sorting import places_in
-from detval.stored.versions import versions
+
+# They name the files or classes of one set of detections.
+NOT_FOR_CHALLENGES = ("classes", "detection_format", "detection_columns", "detection_names")
+_DEFAULTS = {"name": "Challenge", "private": 0.5}
+_GUESSABLE_SEED = 2**64
 
 
-@takes(EvaluationOptions)
+@takes(CreateOptions)
 def create(
     ground_truth: Annotations,
     folder: PathLike,
     protocol: str | Protocol | None = None,
     iou_type: str | None = None,
-    *,
-    private: float = 0.5,
-    seed: int | None = None,
-    groups: ImageGroups | None = None,
-    name: str = "Challenge",
-    limit_bytes: int = Limits.bytes,
-    limit_unpacked_bytes: int = Limits.unpacked_bytes,
-    limit_files: int = Limits.files,
-    limit_detections: int = Limits.detections,
-    **options: Unpack[EvaluationOptions],
+    **options: Unpack[CreateOptions],
 ) -> Challenge:
     """Write a challenge into a new or empty folder. Only `folder`/kit is meant for participants.
 
-    Args:
-        private: The share of the images whose scores stay hidden, from 0 up to but not including 1.
-        seed: Of the split. Whoever knows it can work the split out, so by default it is random and stays in the folder.
-        groups: Images that stay together in the split and in resampling, as `Result.bootstrap` takes them.
-        name: The title of the kit and the leaderboard.
-
-    The options hold for every submission. Those that name the detections' files or classes do not apply.
+    The options hold for every submission. With `split_from`, those that are not given are the earlier challenge's.
     """
-    limits = Limits(limit_bytes, limit_unpacked_bytes, limit_files, limit_detections)
-    if not isinstance(private, Real) or not 0 <= private < 1:
-        raise InputError(f"private: found {quote(private)}, expected a share from 0 to below 1, such as 0.5")
-    if seed is not None and (not isinstance(seed, Integral) or seed < 0):
-        raise InputError(f"seed: found {quote(seed)}, expected a whole number of 0 or more")
-    if unsupported := [
-        option
-        for option in ("classes", "detection_format", "detection_columns", "detection_names")
-        if options.get(option) is not None
-    ]:
-        raise InputError(f"{option_name(unsupported[0])}: this option does not apply to a challenge")
+    old = Challenge.open(path) if (path := options.get("split_from")) else None
+    settings = _settings(options, old)
+    limits = Limits(**{name: settings.get(f"limit_{name}", default) for name, default in LIMITS.items()})
     plan_output(folder, "new folder")
 
-    task = Task.prepare(ground_truth, protocol, iou_type, options)
-    # Scoring nothing meets every fault of the ground truth now, while it is the organiser who reads the message.
-    trial = replace(task, reading=reading_under(task.protocol, only(ThreadOptions, options))).score([])
-    scored = np.arange(len(task.truth.images))
-    scored = scored if trial.scope.selected is None else scored[trial.scope.selected]
-    truth = _only_images(task.truth, scored)
-    if task.protocol.needs.is_raster and np.isnan(truth.images.sizes).any():
-        raise InputError(f"{truth.origin.source}: a challenge on masks needs the size of every image{sizes_advice()}")
+    task = Task.prepare(ground_truth, protocol or (old.kit.protocol if old else None), iou_type, settings)
+    metric = metric_named(task.protocol, settings.get("metric") or headline_of(task.protocol))
+    truth, unit = _scored_part(task, settings)
+    is_withdrawn, warnings = (
+        np.zeros(len(truth.images), np.bool_),
+        [*truth.warnings, *_check_image_list(truth, settings)],
+    )
+    seed, share = settings.get("seed", secrets.randbits(128)), float(settings["private"])
+    if old is None:
+        is_private = draw_split(len(truth.images), unit, share, seed)
+    else:
+        succession = succeed(old, truth)
+        truth, is_withdrawn, unit = succession.truth, succession.is_withdrawn, _groups_after(old, succession, unit)
+        is_private = extend_split(old, succession, unit, share, seed)
+        warnings += succession.warnings
 
-    seed = secrets.randbits(128) if seed is None else int(seed)
-    unit = np.arange(len(scored)) if groups is None else group_codes(groups, task.truth.images, scored)
-    is_private = _draw_split(unit, private, seed, "image" if groups is None else "group")
-    _require_objects(trial, scored, is_private)
-
-    columns = to_columns(truth) | {"is_private": is_private} | ({} if groups is None else {"group": unit})
-    kit = kit_document(str(name), truth, task.protocol, task.reading, limits)
-    split = plain({"private": float(private), "seed": seed, "by_group": groups is not None})
-    manifest = {"split": split, "fingerprint": fingerprint_of(columns, kit, split), "warnings": truth.warnings}
+    kit = kit_document(
+        Kit(str(settings["name"]), task.protocol, metric.name, limits, task.reading, truth, is_withdrawn)
+    )
+    columns = to_columns(truth, task.protocol) | {"is_private": is_private} | ({} if unit is None else {"group": unit})
+    split = {"private": share, "seed": int(seed), "by_group": unit is not None}
+    secret, kit_text = secret_files(columns, kit, split, truth.warnings), json_text(kit)
+    stored = secret | {KIT_FILE: kit_text.encode(errors="backslashreplace")}
+    challenge = Challenge.of_files(
+        Path(folder), {name: File(name, partial(bytes, own)) for name, own in stored.items()}
+    )
+    warnings += check_split(challenge)
+    if share and seed < _GUESSABLE_SEED:
+        warnings.append("Whoever guesses this seed can work out the split. Without one, a secret seed is drawn.")
     with replacing(folder, "new folder") as draft:
-        write_text(draft / KIT_FILE, json_text(kit))
-        write_text((draft / KIT_FILE).with_name("README.md"), _instructions(Kit.from_dict(kit, KIT_FILE)))
-        write_text(draft / MANIFEST_FILE, json_text(versions() | manifest))
-        np.savez_compressed(draft / TRUTH_FILE, **columns)
-    challenge = Challenge.open(folder)
-    return replace(challenge, truth=replace(challenge.truth, warnings=truth.warnings, choices=truth.choices))
+        write_files((draft / KIT_FILE).parent, handout(challenge.kit, kit_text))
+        write_files(draft, secret, are_secret=True)
+    return replace(challenge, truth=replace(challenge.truth, choices=truth.choices), warnings=tuple(warnings))
 
 
-def _only_images(truth: GroundTruth, kept: Array) -> GroundTruth:
-    """Images that are not scored stay out of the challenge, and so out of the kit."""
-    position = places_in(kept, len(truth.images))
-    checked = truth.checked
+def _settings(options: Mapping[str, Any], old: Challenge | None) -> dict[str, Any]:
+    """The options, checked and with their defaults."""
+    for name in NOT_FOR_CHALLENGES:
+        if name in options:
+            raise InputError(f"{option_name(name)}: this option does not apply to a challenge")
+    inherited: dict[str, Any] = {}
+    if old is not None:
+        inherited = {"name": old.kit.name, "metric": old.kit.metric, "private": old.private_share}
+        inherited |= {f"limit_{name}": value for name, value in asdict(old.kit.limits).items()}
+        inherited |= {name: old.kit.reading[name] for name in READING_OPTIONS if old.kit.reading[name] is not None}
+        if old.only:
+            raise InputError(f"{old.path}: found one exported split, expected the challenge's own folder")
+    settings = {**_DEFAULTS, **inherited, **options}
+    if not isinstance(share := settings["private"], Real) or not 0 <= float(share) < 1:
+        raise InputError(f"{option_name('private')}: found {quote(share)}, expected a share from 0 to below 1")
+    if (seed := settings.get("seed", 0)) < 0:
+        raise InputError(f"{option_name('seed')}: found {quote(seed)}, expected a whole number of 0 or more")
+    return settings
+
+
+def _scored_part(task: Task, settings: Mapping[str, Any]) -> tuple[GroundTruth, Array | None]:
+    """The ground truth without the images that are not scored, and the group of each image if there are groups."""
+    require_applied({name: own for name, own in settings.items() if name not in READING_OPTIONS}, [task.truth.choices])
+    # Scoring nothing meets every fault of the ground truth now, while it is the organiser who reads the message.
+    trial = replace(task, reading=reading_under(task.protocol, only(ThreadOptions, settings))).score([])
+    truth, kept = task.truth, np.arange(len(task.truth.images))
+    if trial.scope.selected is not None:
+        kept = kept[trial.scope.selected]
+    unit = None if (groups := settings.get("groups")) is None else group_codes(groups, truth.images, kept)
+    position, checked = places_in(kept, len(truth.images)), truth.checked
     if checked is not None:
         rows = position[checked.image] >= 0
         checked = CheckedCells(position[checked.image[rows]], checked.label[rows], checked.partial[rows])
     truth = truth.take(np.flatnonzero(position[truth.image] >= 0))
     images = truth.images.take(kept.tolist())
-    return replace(truth, images=images, image=position[truth.image], checked=checked, listed=None, selected=None)
+    if task.protocol.needs.is_raster and np.isnan(images.sizes).any():
+        raise InputError(f"{truth.origin.source}: a challenge on masks needs the size of every image{sizes_advice()}")
+    return replace(truth, images=images, image=position[truth.image], checked=checked, listed=None, selected=None), unit
 
 
-def _draw_split(unit: Array, share: float, seed: int, noun: str) -> Bools:
-    """Shuffle the units, and cut where the private images come nearest to their share."""
-    sizes = np.bincount(unit)
-    if not share:
-        return np.zeros(len(unit), np.bool_)
-    if len(sizes) < 2:
-        raise InputError(f"found {plural(len(sizes), noun)}, expected 2 or more to split")
-    order = np.random.default_rng(seed).permutation(len(sizes))
-    cut = int(np.abs(np.cumsum(sizes[order])[:-1] - share * len(unit)).argmin()) + 1
-    return np.isin(unit, order[:cut])
+def _check_image_list(truth: GroundTruth, settings: Mapping[str, Any]) -> list[str]:
+    """A kit that listed only the images with objects would tell participants which those are."""
+    if "image_set" in settings or "image_ids" in settings or len(np.unique(truth.image)) < len(truth.images):
+        return []
+    remedy = advice("List all the images, with objects or without, with {image_set}", lead=". ")
+    if not truth.lists_images:
+        raise InputError(f"{truth.origin.source}: this names only images with objects, and so would the kit{remedy}")
+    if np.isnan(truth.images.sizes).all() and truth.image_naming == "name":
+        return [f"Every image in the kit has an object, so some that have no label file may be missing{remedy}."]
+    return []
 
 
-def _require_objects(trial: Result, scored: Array, is_private: Bools) -> None:
-    has_objects = np.isin(scored, trial.outcomes.object_image[trial.outcomes.counted_objects()])
-    for private in (False, True) if is_private.any() else (False,):
-        if not has_objects[is_private == private].any():
-            advice = "use more images, or another share or seed"
-            raise InputError(f"the {split_name(private)} split would have no object to find; {advice}")
-
-
-def _instructions(kit: Kit) -> str:
-    options = {name: kit.reading[name] for name in ("detection_box_format", "join_classes", "class_offset")}
-    rules = [f"--{name.replace('_', '-')}={value}" for name, value in options.items() if value]
-    return filled(
-        "kit.md",
-        name=kit.name,
-        protocol=describe(kit.protocol),
-        images=plural(len(kit.blank.images), "image"),
-        classes=plural(len(kit.blank.classes), "class"),
-        shape=kit.protocol.needs.submitted,
-        units="fractions of the image's width and height" if kit.blank.normalised else "pixels",
-        rules=f" Submissions are read as `detval eval {' '.join(rules)}` reads them." if rules else "",
-        **{name: f"{value:,}" for name, value in asdict(kit.limits).items()},
-    )
+def _groups_after(old: Challenge, succession: Succession, unit: Array | None) -> Array | None:
+    """The groups that are given, or else the earlier ones."""
+    if unit is not None:
+        groups = np.arange(len(succession.old_place)) + unit.max() + 1  # A withdrawn image is alone.
+        groups[succession.place] = unit
+        return groups
+    if old.group is None:
+        return None
+    if (is_new := succession.old_place < 0).any():
+        images = listing(succession.truth.images.ids[row] for row in np.flatnonzero(is_new))
+        remedy = advice("give the groups of all the images with {groups}")
+        raise InputError(f"{old.path}: this challenge is split by groups, and has none for {images}{remedy}")
+    return old.group[succession.old_place]

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -22,29 +21,37 @@ from detval.errors import InputError, quote
 from detval.formats import loading
 from detval.formats.coco import records as coco
 from detval.io.documents import load_json
-from detval.io.files import File, Source
+from detval.io.files import File
+from detval.io.json_lines import as_list
 from detval.io.keys import Keys, as_key
-from detval.io.lines import is_comment, split_fields
+from detval.io.kinds import kind_of
 from detval.io.origin import Origin
-from detval.io.values import as_float
 from detval.runtime.arrays import Array, Bools
 
 _PARTS = 16
 _MOST_FAULTS = 1000  # That one search singles out.
+_MOST_ATTEMPTS = 4000  # That it makes.
+_MOST_REREADS, _MOST_REREAD_BYTES, _BYTES_FOR_A_FILE = 100, 20_000_000, 2000
+_LINE = re.compile(r": line (\d+): ")
 _FIELD = re.compile(r": (score|bbox|segmentation|keypoints|obb): ")
 
 
 def read_records(upload: Upload, kit: Kit) -> Records:
-    source = Source(upload.name, upload.files, is_folder=len(upload.files) > 1)
-    return loading.read_detections(source, kit.blank, {**kit.reading, "detection_format": upload.format})
+    records = loading.read_detections(upload.source, kit.blank, kit.reading)
+    records.choices.not_read += upload.notes
+    return records
 
 
-def problems_of_reading(upload: Upload, kit: Kit) -> list[Problem]:
-    """The records or lines that cannot be read, and the faults of the others."""
+def problems_of_reading(upload: Upload, kit: Kit, error: InputError) -> list[Problem]:
+    """The records or lines that cannot be read, of which `error` tells the first, and the faults of the others."""
     problems: list[Problem] = []
+    if (file := _file_named_in(str(error), upload)) is None:
+        return problems
     try:
-        salvage = _readable_records if upload.format == "coco" else _readable_lines
-        records = salvage(upload, kit, problems)
+        if kind_of(file) == "json":
+            records = _readable_records(file, kit, problems)
+        else:
+            records = _readable_lines(upload, kit, error, problems)
     except InputError:
         return [replace(problem, is_complete=False) for problem in problems]
     return problems + problems_of_records(records, kit)
@@ -53,6 +60,7 @@ def problems_of_reading(upload: Upload, kit: Kit) -> list[Problem]:
 def problems_of_records(records: Records, kit: Kit) -> list[Problem]:
     """A detection may have faults of several kinds."""
     problems: list[Problem] = []
+    kit = kit.for_records(records)
     is_sound = np.ones(len(records), np.bool_)
     for kind, is_faulty, describe in _column_faults(records, kit):
         if len(rows := np.flatnonzero(is_faulty)):
@@ -71,10 +79,15 @@ def problems_of_records(records: Records, kit: Kit) -> list[Problem]:
 def _search(rows: Array, attempt: Callable[[Array], object], problems: list[Problem]) -> Bools:
     """Add a problem for each row that `attempt` refuses. Returns which of the rows are known to pass."""
     passed, found = np.zeros(len(rows), np.bool_), list[Problem]()
+    attempts, has_stopped = 0, False
 
     def visit(part: Array) -> None:
-        if not len(part) or len(found) >= _MOST_FAULTS:
+        nonlocal attempts, has_stopped
+        if not len(part):
             return
+        if has_stopped := len(found) >= _MOST_FAULTS or attempts >= _MOST_ATTEMPTS:
+            return
+        attempts += 1
         try:
             attempt(rows[part])
         except InputError as error:
@@ -85,12 +98,20 @@ def _search(rows: Array, attempt: Callable[[Array], object], problems: list[Prob
         for piece in np.array_split(part, _PARTS) if len(part) > 1 else ():
             visit(piece)
         if len(found) == before:  # One row, or rows that only fail together.
-            field = _FIELD.search(message)
-            found.append(Problem.of(field[1] if field else "record", [message], is_complete=len(part) == 1))
+            found.append(_problem(message, is_complete=len(part) == 1))
 
     visit(np.arange(len(rows)))
-    problems += found if len(found) < _MOST_FAULTS else [replace(problem, is_complete=False) for problem in found]
+    problems += [replace(problem, is_complete=False) for problem in found] if has_stopped else found
     return passed
+
+
+def _problem(message: str, is_complete: bool = True) -> Problem:
+    field = _FIELD.search(message)
+    return Problem.of(field[1] if field else "record", [message], is_complete=is_complete)
+
+
+def _file_named_in(message: str, upload: Upload) -> File | None:
+    return next((file for file in upload.source.files if message.startswith(f"{file.name}: ")), None)
 
 
 def _column_faults(records: Records, kit: Kit) -> Iterator[tuple[str, Bools, Callable[[int], str]]]:
@@ -135,9 +156,8 @@ def _unknown_classes(records: Records, kit: Kit) -> Bools:
         return np.ones(len(records), np.bool_)
 
 
-def _readable_records(upload: Upload, kit: Kit, problems: list[Problem]) -> Records:
-    (file,) = upload.files
-    document = load_json(coco.as_list(file))
+def _readable_records(file: File, kit: Kit, problems: list[Problem]) -> Records:
+    document = load_json(as_list(file))
     rows = document.get("annotations") if isinstance(document, Mapping) else document
     if not isinstance(rows, list) or len(rows) > kit.limits.detections:
         raise InputError("no list of records within the limit")
@@ -145,7 +165,7 @@ def _readable_records(upload: Upload, kit: Kit, problems: list[Problem]) -> Reco
 
     def attempt(part: Array) -> None:
         try:
-            coco.from_list([rows[row] for row in part.tolist()], file.name, "record", fields)
+            coco.from_list(rows[part[0] : part[-1] + 1], file.name, "record", fields)
         except InputError as error:  # It counts from the start of the part.
             origin = Origin(file.name)
             raise InputError(str(error).replace(origin.at(0), origin.at(int(part[0])), 1)) from None
@@ -157,28 +177,32 @@ def _readable_records(upload: Upload, kit: Kit, problems: list[Problem]) -> Reco
     return replace(records, origin=replace(records.origin, numbers=kept))
 
 
-def _readable_lines(upload: Upload, kit: Kit, problems: list[Problem]) -> Records:
-    """Faulty lines are blanked, so that the others keep their numbers."""
-    files, examples, count = [], list[str](), 0
-    expected = "an image, a score, and four numbers for a box or eight for its corners"
-    for file in upload.files:
-        lines = file.text().splitlines()
-        for row in [row for row, line in enumerate(lines) if not _is_result_line(line)]:
-            if (count := count + 1) <= EXAMPLES:
-                examples.append(f"{file.name}: line {row + 1}: found {quote(lines[row])}, expected {expected}")
-            lines[row] = ""
-        files.append(File(file.name, "\n".join(lines).encode))
-    problems += [Problem.of("record", examples, count)] if count else []
-    return read_records(replace(upload, files=files), kit)
-
-
-def _is_result_line(line: str) -> bool:
-    def is_number(field: str) -> bool:
+def _readable_lines(upload: Upload, kit: Kit, error: InputError, problems: list[Problem]) -> Records:
+    """Blank the line that the reader names, so that the others keep their numbers, and read again."""
+    cost = sum(file.size + _BYTES_FOR_A_FILE for file in upload.source.files)
+    for rereads_left in range(min(_MOST_REREAD_BYTES // cost, _MOST_REREADS), -1, -1):
+        file = _file_named_in(str(error), upload)
+        if file is None or not (place := _LINE.match(str(error), len(file.name))):
+            problems.append(Problem.of("format", [str(error)]))
+            break
+        problems.append(_problem(str(error)))
+        if not rereads_left or (mended := _without_line(file, int(place[1]))) is None:
+            break
+        files = [mended if own is file else own for own in upload.source.files]
+        upload = replace(upload, source=replace(upload.source, files=files))
         try:
-            as_float(field)
-        except ValueError:
-            return False
-        return True
+            return read_records(upload, kit)
+        except InputError as next_error:
+            error = next_error
+    raise error
 
-    fields = split_fields(line)
-    return not fields or is_comment(fields) or len(list(takewhile(is_number, fields[:0:-1]))) in (5, 9)
+
+def _without_line(file: File, number: int) -> File | None:
+    """None if that would change nothing."""
+    lines = file.text().splitlines()
+    if number > len(lines) or not lines[number - 1]:
+        return None
+    lines[number - 1] = ""
+    mended = File(file.base_name, "\n".join(lines).encode)
+    mended.name, mended.folder = file.name, file.folder
+    return mended

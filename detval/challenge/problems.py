@@ -57,3 +57,13 @@ class RefusedError(InputError):
 
 def refusal(kind: str, message: str) -> RefusedError:
     return RefusedError([Problem.of(kind, [message])])
+
+
+def require_within(name: str, found: int, limit: int, noun: str) -> None:
+    if found > limit:
+        raise refusal("limit", f"{name}: found {found:,} {noun}, the limit is {limit:,}")
+
+
+def too_many(name: str, limit: int, noun: str) -> RefusedError:
+    """For what was not counted to its end."""
+    return refusal("limit", f"{name}: found more than the limit of {limit:,} {noun}")

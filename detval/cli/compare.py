@@ -35,7 +35,8 @@ def command(
     options.require_with("significant", ["margin"])
     if margin is not None:
         require_margin(margin)
-        values["baseline"] = values["baseline"] or checkpoints[0]  # The one typed first, whatever the natural order.
+        if values["baseline"] is None and len(checkpoints) > 1:
+            values["baseline"] = checkpoints[0]  # The one typed first, whatever the natural order.
     with progress():
         comparison = compare(ground_truth, checkpoints, **options.given(values))
     failed = [] if margin is None else comparison.regressions(margin, significant)

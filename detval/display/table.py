@@ -60,11 +60,11 @@ class Table:
 
     def markdown(self) -> str:
         def line(cells: Iterable[Any]) -> str:
-            escaped = (_MARKDOWN_MARKS.sub(r"\\\1", shown(c)) if isinstance(c, str) else shown(c) for c in cells)
+            escaped = (markdown_text(c) if isinstance(c, str) else shown(c) for c in cells)
             return f"| {' | '.join(escaped)} |"
 
         rule = "".join("| --- " if self.is_text(column) else "| ---: " for column in range(len(self.headings))) + "|"
-        title, note = (_MARKDOWN_MARKS.sub(r"\\\1", printable(text)) for text in (self.title, self.note))
+        title, note = markdown_text(self.title), markdown_text(self.note)
         lines = [f"**{title}**", "", line(self.headings), rule, *map(line, self.rows), *(["", note] if note else [])]
         return "\n".join(lines) + "\n"
 
@@ -96,7 +96,7 @@ def tables_text(tables: Iterable[Table], sources: Mapping[str, Mapping[str, Any]
 
 
 def tables_markdown(tables: Iterable[Table], sources: Mapping[str, Mapping[str, Any]]) -> str:
-    lines = "".join("- " + _MARKDOWN_MARKS.sub(r"\\\1", line) + "\n" for line in source_lines(sources))
+    lines = "".join(f"- {markdown_text(line)}\n" for line in source_lines(sources))
     return "\n".join([*(table.markdown() for table in tables), lines])
 
 
@@ -114,6 +114,10 @@ class ShownAsTables(abc.ABC):
         tables = [Table("Warnings", ["warning"], warnings)] if warnings else []
         lines = (f"<p>{html.escape(line)}</p>" for line in source_lines(getattr(self, "sources", {})))
         return "".join([*(table.html() for table in (*tables, *self.tables())), *lines])
+
+
+def markdown_text(text: str) -> str:
+    return _MARKDOWN_MARKS.sub(r"\\\1", printable(text))
 
 
 def printable(text: str) -> str:

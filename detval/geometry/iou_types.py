@@ -10,6 +10,7 @@ class IouType(NamedTuple):
     measure: str = "IoU"
     needs_form: bool = False  # A box cannot stand in for a missing form, and fractions must become pixels.
     is_eroded: bool = False  # It reads `Protocol.dilation_ratio`.
+    libraries: tuple[str, ...] = ()  # Those that it imports besides NumPy.
 
     @property
     def is_box(self) -> bool:
@@ -44,5 +45,7 @@ IOU_TYPES = {
         needs_form=True,
     ),
     "obb": IouType("oriented:oriented_geometry", "`obb`: x and y of four corners", ("quads", "masks")),
-    "polygon": IouType("polygons:polygon_geometry", "`segmentation`: polygons", ("masks", "quads")),
+    "polygon": IouType(
+        "polygons:polygon_geometry", "`segmentation`: polygons", ("masks", "quads"), libraries=("shapely",)
+    ),
 }

@@ -25,6 +25,7 @@ from detval.runtime.interface import advice, option_name
 from detval.runtime.output import PathLike
 from detval.runtime.progress import track
 from detval.stored.result import StoredResult, require_comparable
+from detval.stored.runs import is_bookkeeping, saved_results
 from detval.stored.versions import versions
 
 _MOST_WITH_ALL_PAIRS = 12
@@ -234,19 +235,34 @@ def find_checkpoints(
     checkpoints: Mapping[str, Annotations] | Iterable[PathLike] | PathLike, baseline: PathLike | None = None
 ) -> Checkpoints:
     """What the arguments of `compare` stand for. A baseline's file need not be among the checkpoints."""
+    warnings: list[str] = []
     if isinstance(checkpoints, Mapping):
         sources = {str(name): source for name, source in checkpoints.items()}
     else:
         paths = [checkpoints] if isinstance(checkpoints, str | os.PathLike) else list(checkpoints)
+        paths, warnings = _with_saved_results(paths)
         is_file = is_path(baseline) and os.path.exists(baseline)
         sources = dict(name_checkpoints([*paths, baseline] if is_file else paths))
     if not sources:
         raise InputError("checkpoints: found none, expected one or more")
     require_sources(sources.values())
     if baseline is None or str(baseline) in sources:
-        return Checkpoints(sources, None if baseline is None else str(baseline), [])
+        return Checkpoints(sources, None if baseline is None else str(baseline), warnings)
     by_path = {os.path.abspath(path): name for name, path in sources.items() if is_path(path)}
-    return Checkpoints(sources, _known(by_path.get(os.path.abspath(str(baseline)), str(baseline)), sources), [])
+    return Checkpoints(sources, _known(by_path.get(os.path.abspath(str(baseline)), str(baseline)), sources), warnings)
+
+
+def _with_saved_results(given: Iterable[PathLike]) -> tuple[list[PathLike], list[str]]:
+    """A folder that `predict` or `benchmark` wrote stands for its results, and its other files for nothing."""
+    paths: list[PathLike] = []
+    warnings: list[str] = []
+    for path in given:
+        if is_path(path) and (saved := saved_results(path)) is not None:
+            paths += saved.files.values()
+            warnings += saved.warnings
+        elif not (is_path(path) and is_bookkeeping(path)):
+            paths.append(path)
+    return paths, warnings
 
 
 @takes(CompareOptions)

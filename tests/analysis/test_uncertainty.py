@@ -7,7 +7,6 @@ import pytest
 
 import detval
 from detval.analysis.bootstrap import Resampling
-from detval.engine.summary import metrics_of
 from detval.stored.result import require_comparable
 from tests.builders.scenes import coco_scene, reference_eval
 from tests.conftest import SAMPLE
@@ -110,15 +109,15 @@ def test_pairing_finds_a_small_steady_gain():
     assert comparison.groups == [["all"], ["fewer"]]
 
 
-def test_a_metric_may_be_better_when_lower(monkeypatch):
-    def reversed_metrics(protocol):
-        return tuple(metric._replace(higher_is_better=False) for metric in metrics_of(protocol))
-
-    monkeypatch.setattr(detval.analysis.bootstrap, "metrics_of", reversed_metrics)
-    comparison = detval.compare(TRUTH, EPOCHS, baseline="epoch_6", bootstrap=100)
-    assert comparison.groups == [["epoch_2"], ["epoch_6"], ["epoch_12"]]
-    assert comparison.regressions(0.01) == comparison.regressions(0.01, significant=True) == ["epoch_12"]
-    assert "Lower AP is better" in str(comparison)
+@pytest.mark.parametrize("metric", ["oLRP", "MR"])
+def test_a_metric_may_be_better_when_lower(run, metric):
+    comparison = detval.compare(TRUTH, EPOCHS, baseline="epoch_6", metric=metric, bootstrap=100)
+    assert [row.name for row in comparison.ranking] == ["epoch_12", "epoch_6", "epoch_2"]
+    assert all(row.interval[0] < row.value < row.interval[1] for row in comparison.ranking)
+    assert comparison.regressions(0.01) == comparison.regressions(0.01, significant=True) == ["epoch_2"]
+    gate = run("compare", TRUTH, EPOCHS[0], EPOCHS[1], "--metric", metric, "--margin=0.01", "--bootstrap=20")
+    assert f"Lower {metric} is better" in gate.stdout
+    assert "epoch_2 is above epoch_12" in gate.stderr
 
 
 def test_the_json_of_many_checkpoints_lists_a_few_pairs_for_each():

@@ -29,9 +29,10 @@ def assert_scores_as_evaluate(folder, truth, submission, *arguments, **options):
 @pytest.mark.parametrize(
     ("protocol", "iou_type", "options"),
     [
-        *((name, "bbox", {}) for name in ("coco", "voc07", "voc12", "lvis", "openimages", "ultralytics")),
+        *((name, "bbox", {}) for name in ("coco", "voc07", "voc12", "lvis", "openimages", "ultralytics", "crowdhuman")),
         *(("coco", kind, {}) for kind in ("segm", "keypoints", "polygon")),
         ("dota", "obb", {}),
+        ("crowdpose", "keypoints", {"sigmas": [0.05] * 17}),
         ("lvis", "segm", {}),
         ("coco", "bbox", {"class_agnostic": True, "iou": "0.3,0.6", "area_ranges": "tiny=0:500"}),
     ],
@@ -43,6 +44,8 @@ def test_every_protocol_and_geometry_survives_the_folder(tmp_path, protocol, iou
             image |= {"neg_category_ids": [CLASS_IDS[image["id"] % 4]], "not_exhaustive_category_ids": [CLASS_IDS[0]]}
         for category, frequency in zip(truth["categories"], "rcff", strict=True):
             category["frequency"] = frequency
+    for image in truth["images"]:
+        image["crowdIndex"] = image["id"] % 3 / 2
     if iou_type == "obb":
         for record in (*truth["annotations"], *detections):
             x, y, width, height = record.pop("bbox")
@@ -50,6 +53,7 @@ def test_every_protocol_and_geometry_survives_the_folder(tmp_path, protocol, iou
     challenge.create(truth, tmp_path / "c", protocol, iou_type, seed=1, **options)
     submission = write_json(tmp_path / "s.json", detections)
     assert_scores_as_evaluate(tmp_path / "c", truth, submission, protocol, iou_type, **options)
+    assert challenge.validate(tmp_path / "c", tmp_path / "c/kit/sample_submission.json").detections == 10
 
 
 def test_it_works_when_the_ground_truth_is_gone_and_the_folder_has_moved(tmp_path):
@@ -115,6 +119,33 @@ def test_without_a_private_split(tmp_path, entries):
             step(made, source, private=True)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{"class_offset": 1}, {"join_classes": "index"}, {"detection_box_format": "cxcywhn"}, {"limit_detections": 3}],
+)
+def test_the_sample_submission_is_valid_under_the_organisers_options(tmp_path, options):
+    made = challenge.create(TRUTH, tmp_path / "c", **options)
+    assert challenge.validate(made.kit, made.path / "kit/sample_submission.json").detections in (3, 60)
+
+
+def test_it_tells_of_a_class_on_one_side_and_of_few_groups(tmp_path, truth):
+    truth["categories"].append({"id": 7, "name": "unicorn"})
+    truth["annotations"][0]["category_id"] = 7
+    made = challenge.create(truth, tmp_path / "c", groups={image: image % 6 for image in range(1, 61)})
+    side = "private" if truth["annotations"][0]["image_id"] in made.image_ids(private=True) else "public"
+    assert f"Only the {side} split has objects of 1 class: 'unicorn'" in " ".join(made.warnings)
+    assert sum("only 3 groups, too few" in warning for warning in made.warnings) == 2
+
+
+def test_a_table_of_objects_needs_the_list_of_images(tmp_path, run):
+    rows = "".join(f"{name}.jpg,cat,1,2,30,40\n" for name in "abcd")
+    (table := tmp_path / "truth.csv").write_text(f"filename,class,xmin,ymin,xmax,ymax\n{rows}")
+    done = run("challenge", "create", table, tmp_path / "c")
+    assert (done.exit_code, "--image-set" in done.stderr) == (2, True)
+    (listed := tmp_path / "images.txt").write_text("a.jpg\nb.jpg\nc.jpg\nd.jpg\n")
+    assert run("challenge", "create", table, tmp_path / "c", "--image-set", listed).exit_code == 0
+
+
 def test_a_challenge_is_never_overwritten(made, run):
     before = contents(made.path)
     result = run("challenge", "create", TRUTH, made.path)
@@ -143,6 +174,10 @@ def test_an_interrupted_create_leaves_nothing(tmp_path, monkeypatch):
         ({"image_ids": [1]}, "found 1 image, expected 2 or more"),
         ({"iou_type": "keypoints"}, "keypoints: found nothing"),
         ({"area_ranges": "all=0:1"}, "no object to find"),
+        ({"metric": "F1"}, "metric: found 'F1'"),
+        ({"metric": "AP_huge", "area_ranges": "huge=90000:inf"}, "'AP_huge' would be undefined on the public split"),
+        ({"groups": {image: image % 3 for image in range(1, 61)}}, "split would have 1 group"),
+        ({"split": "val"}, "cannot apply"),
     ],
 )
 def test_bad_settings_are_refused_before_anything_is_written(tmp_path, options, message):

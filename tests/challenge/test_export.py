@@ -2,10 +2,11 @@
 
 import base64
 import csv
+import datetime
 import hashlib
 import importlib
+import io
 import json
-import math
 import os
 import shlex
 import shutil
@@ -13,31 +14,16 @@ import subprocess
 import sys
 import zipfile
 from importlib import metadata
+from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
 import detval
 from detval import InputError, challenge
-from detval.challenge import hosting, warm_up
-from tests.challenge.conftest import GOOD, RESULTS, SEED, TRUTH, contents, write_json, write_zip
-
-
-@pytest.fixture(scope="module")
-def exported(tmp_path_factory):
-    """The export's folder, and the public and private scores of GOOD. The challenge itself is gone."""
-    root = tmp_path_factory.mktemp("export")
-    made = challenge.create(TRUTH, root / "c", seed=SEED, area_ranges={"none: at all": (0, 1), "some@1": (1, 5000)})
-    challenge.export(made, root / "upload", private=True)
-    scores = [challenge.score(made, GOOD, private=private).metrics for private in (False, True)]
-    shutil.rmtree(made.path)
-    return root / "upload", *({k.replace("@", "_"): v for k, v in s.items() if not math.isnan(v)} for s in scores)
-
-
-def unzip(path, folder):
-    with zipfile.ZipFile(path) as archive:
-        archive.extractall(folder)
-    return folder
+from detval.challenge import Challenge, hosting, warm_up
+from tests.challenge.conftest import GOOD, RESULTS, SEED, TRUTH, contents, unzip, write_json, write_zip
 
 
 def run_worker(platform, app, submission, reference="reference_data.zip"):
@@ -74,6 +60,8 @@ def test_codalab_in_a_final_phase(exported, tmp_path):
     assert scores == yaml.safe_load(text) == pytest.approx(private, abs=1e-11)
     settings = yaml.safe_load((folder / "codalab" / "leaderboard.yaml").read_text())
     assert list(settings["leaderboard"]["columns"]) == list(scores)
+    assert not any(map(str.isdigit, done.stdout + done.stderr))
+    assert set(contents(tmp_path / "output")) == {"scores.json", "scores.txt"}
 
 
 def test_a_refused_submission_fails_without_scores(exported, tmp_path, capsys):
@@ -121,30 +109,100 @@ def test_pip_installs_the_wheel(exported, tmp_path):
             assert base64.urlsafe_b64decode(f"{digest[7:]}=") == hashlib.sha256(archive.read(name)).digest()
 
 
-def test_a_program_uses_its_wheel_where_that_version_is_not_installed(exported, tmp_path):
-    unzip(exported[0] / "codabench" / "scoring_program.zip", tmp_path)
-    next(tmp_path.glob("*.whl")).rename(tmp_path / "detval-99-py3-none-any.whl")
-    code = "import detval_setup; detval_setup.provide_detval(); import detval; print(detval.__file__)"
-    found = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
-    assert os.path.basename(os.path.dirname(os.path.dirname(found))).startswith("detval-")
+def test_a_program_needs_only_numpy_and_compiles_nothing(exported, tmp_path):
+    """As in an image without detval, numba or rich."""
+    (libraries := tmp_path / "libraries").mkdir()
+    for name in ("numpy", "numpy.libs", "typing_extensions.py"):
+        (libraries / name).symlink_to(Path(np.__file__).parents[1] / name)
+    program = unzip(exported[0] / "codabench" / "scoring_program.zip", tmp_path / "program")
+    unzip(exported[0] / "codabench" / "reference_data.zip", tmp_path / "ref")
+    unzip(write_zip(tmp_path / "s.zip", {"a.json": GOOD.read_bytes()}), tmp_path / "res")
+    command = [sys.executable, "-S", program / "scoring.py", tmp_path, tmp_path / "output"]
+    environment = {"PYTHONPATH": str(libraries), "HOME": str(tmp_path)}
+    done = subprocess.run(command, cwd=program, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert json.loads((tmp_path / "output" / "scores.json").read_text()) == exported[1]
 
 
-def test_the_warm_up_that_the_dockerfile_runs(exported, monkeypatch):
+def test_the_dockerfile_runs_the_warm_up(exported):
     assert f"python -m {warm_up.__name__}" in (exported[0] / "docker" / "Dockerfile").read_text()
-    scores = []
-    monkeypatch.setattr(warm_up, "score", lambda *arguments: scores.append(challenge.score(*arguments)))
-    warm_up.warm_up()
-    assert {result.protocol.iou_type for result in scores} == set(detval.options.IOU_TYPES)
-    assert all(next(iter(result.metrics.values())) > 0 for result in scores)
 
 
-def test_private_reference_data_is_written_only_on_request(made, tmp_path, run):
+def test_the_codabench_bundle_is_whole(exported, tmp_path):
+    bundle = unzip(exported[0] / "codabench" / "bundle.zip", tmp_path)
+    settings = yaml.safe_load((bundle / "competition.yaml").read_text())
+    public, final = settings["phases"]
+    named = [settings["image"], settings["terms"], public["starting_kit"], *(own["file"] for own in settings["pages"])]
+    named += [task[key] for task in settings["tasks"] for key in ("scoring_program", "reference_data")]
+    assert {*named, "competition.yaml"} == {name for name, content in contents(bundle).items() if content}
+    assert public["start"] < public["end"] < final["start"] < final["end"]
+    assert all(final[key] for key in ("hide_output", "hide_score_output", "auto_migrate_to_this_phase"))
+    kit = unzip(bundle / public["starting_kit"], tmp_path / "kit")
+    assert challenge.validate(kit, kit / "sample_submission.json").is_valid
+    for phase, sides in ((public, [False]), (final, [True])):
+        reference = Challenge.open(bundle / settings["tasks"][phase["tasks"][0]]["reference_data"])
+        assert reference.sides == sides
+        assert reference.has(sides[0])[reference.truth.image].all()
+
+
+def test_files_with_annotations_are_their_owners_alone_and_none_holds_the_seed(exported):
+    def texts(content):
+        if not content.startswith(b"PK"):
+            return [content]
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            names = [name for name in archive.namelist() if not name.endswith(".whl")]
+            return [text for name in names for text in [name.encode(), *texts(archive.read(name))]]
+
+    for name, content in contents(exported[0]).items():
+        inside = b"" if name.endswith(".whl") else b"".join(texts(content))
+        assert str(SEED).encode() not in inside
+        is_secret = b"ground_truth.npz" in inside or name == "kaggle/solution.csv"
+        assert ((exported[0] / name).stat().st_mode & 0o077 == 0) == is_secret
+
+
+def test_a_final_phase_scores_nothing_before_a_stated_end(made, tmp_path, capsys):
+    unzip(write_zip(tmp_path / "s.zip", {"a.json": GOOD.read_bytes()}), tmp_path / "res")
+    for year, status in ((2999, 2), (2001, 0)):
+        options = {"platform": "codalab", "private": True, "start": "2000-01-01", "end": datetime.date(year, 1, 1)}
+        assert challenge.export(made, tmp_path / str(year), **options).warnings == []
+        unzip(tmp_path / str(year) / "codalab" / "reference_data_private.zip", tmp_path / "ref")
+        hosting._opened.cache_clear()
+        assert hosting.run_program(str(tmp_path), str(tmp_path / "output")) == status
+    assert "before 2999-01-01" in capsys.readouterr().err
+
+
+def test_a_lower_metric_ranks_upwards_and_nothing_private_is_written_unasked(tmp_path, run):
+    made = challenge.create(TRUTH, tmp_path / "c", metric="oLRP", name="<b>Ours</b>")
     assert run("challenge", "export", made.path, tmp_path / "out", "--platform=evalai").exit_code == 0
-    names = {name for name in contents(tmp_path / "out") if not name.startswith("docker")}
-    assert names == {
-        "README.md",
-        "evalai/evaluation_script.zip",
-        "evalai/reference_data.zip",
-        "evalai/leaderboard.yaml",
-    }
+    assert not any("private" in name for name in contents(tmp_path / "out"))
+    config = unzip(tmp_path / "out/evalai/challenge_config.zip", tmp_path / "config")
+    settings = yaml.safe_load((config / "challenge_config.yaml").read_text())
+    (split,) = settings["challenge_phase_splits"]
+    assert settings["leaderboard"][0]["schema"]["default_order_by"] == "oLRP"
+    assert (settings["remote_evaluation"], split["is_leaderboard_order_descending"]) == (True, False)
+    assert "&lt;b&gt;Ours" in (config / settings["description"]).read_text()
     assert "never overwritten" in run("challenge", "export", made.path, tmp_path / "out").stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"end": "next week"}, "end: found 'next week'"),
+        ({"start": "2030-01-02", "end": "2030-01-01"}, "expected a time after"),
+        ({"logo": GOOD}, "not a readable picture"),
+        ({"platform": "moodle"}, "expected one of codabench"),
+    ],
+)
+def test_bad_options_write_nothing(made, tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        challenge.export(made, tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()
+
+
+def test_reference_data_of_the_first_release_still_scores(tmp_path):
+    stored = Path(__file__).parents[1] / "stored" / "challenge_1"
+    shutil.copytree(stored / "challenge", tmp_path / "ref")
+    write_json(tmp_path / "ref" / "phase.json", {"split": "private"})
+    expected = challenge.score(stored / "challenge", stored / "submission.json", private=True).metrics
+    answer = hosting.evaluate(str(tmp_path / "ref"), str(stored / "submission.json"), "test")
+    assert answer["result"] == [{"private": hosting.columns_of(expected)}]

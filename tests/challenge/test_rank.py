@@ -1,6 +1,7 @@
 """The leaderboard, and the store of finished scores."""
 
 import csv
+import html
 import io
 import json
 import shutil
@@ -9,7 +10,7 @@ import pytest
 
 import detval
 from detval import InputError, challenge
-from detval.challenge import ranking
+from detval.challenge import judging
 from detval.stored.result import StoredResult, require_comparable
 from tests.challenge.conftest import GOOD, SEED, TRUTH, WEAK, write_json
 
@@ -21,7 +22,7 @@ def rank(*arguments, **options):
 @pytest.fixture
 def work(monkeypatch):
     """Counts the submissions that are parsed. `faults` maps the number of a call to an exception to raise in it."""
-    accept = ranking.accept
+    accept = judging.accept
 
     def watched(upload, kit):
         watched.calls += 1
@@ -30,7 +31,7 @@ def work(monkeypatch):
         return accept(upload, kit)
 
     watched.calls, watched.faults = 0, {}
-    monkeypatch.setattr(ranking, "accept", watched)
+    monkeypatch.setattr(judging, "accept", watched)
     return watched
 
 
@@ -97,6 +98,42 @@ def test_scores_of_other_settings_or_ground_truth_are_never_used(made, entries, 
     assert (rank(made, entries, store=store).ranking, work.calls) == (first.ranking, 8)
     rank(made, entries, store=store, seed=1)
     assert work.calls == 11
+
+
+def test_messages_name_each_entrants_own_file(made, entries, records):
+    for name in ("ann", "bob"):
+        write_json(entries / f"{name}.json", [records[0] | {"image_id": 999}])
+        write_json(entries / f"{name}_twice.json", records + records[:1])
+    shutil.copy(GOOD, entries / "copy.json")
+    for board in (rank(made, entries), rank(made, entries)):
+        for name in ("ann", "bob"):
+            assert board.refused[name][0].examples[0].startswith(f"{name}.json: record 0")
+            (warning,) = board.entry_warnings[f"{name}_twice"]
+            assert "1 duplicate" in warning
+            assert all(warning in text for text in (str(board), html.unescape(board.html()), board.table()["warnings"]))
+        assert "bob" not in board.entry_warnings["ann_twice"][0]
+        assert [board.results[name].sources["detections"]["path"] for name in ("copy", "good")] == [
+            "copy.json",
+            "good.json",
+        ]
+
+
+def test_a_readme_is_no_entry(made, entries):
+    for name in ("README", "readme.txt", "Notes.md"):
+        (entries / name).write_text("The entries of this year.")
+    board = rank(made, entries)
+    assert (len(board.ranking), board.refused) == (3, {})
+    assert "'Notes.md', 'README', 'readme.txt'" in board.warnings[0]
+
+
+@pytest.mark.parametrize(("metric", "direction"), [("AP50", "higher"), ("oLRP", "lower"), ("MR", "lower")])
+def test_the_kit_states_the_metric_that_ranks(tmp_path, entries, metric, direction):
+    made = challenge.create(TRUTH, tmp_path / "c", seed=SEED, metric=metric)
+    assert f"**{metric}**, and {direction} is better" in (made.path / "kit/README.md").read_text()
+    board, expected = rank(made.path, entries), detval.evaluate(TRUTH, WEAK, image_ids=made.image_ids()).value(metric)
+    assert (board.metric, board.ranking[-1].name, board.ranking[-1].value) == (metric, "weak", expected)
+    assert challenge.score(made, WEAK).metrics[metric] == expected
+    assert f"the kit tells participants that {metric} ranks" in rank(made, entries, metric="AP").warnings[0]
 
 
 def test_names_stay_text_and_distinct(made, entries, run, tmp_path):

@@ -1,6 +1,7 @@
 """Public output stays the same, byte for byte, when only secrets change."""
 
 import json
+import os
 import traceback
 
 import pytest
@@ -8,12 +9,8 @@ import pytest
 import detval
 from detval import InputError, challenge
 from detval.challenge import scoring
+from tests.builders.scenes import CLASS_IDS, coco_scene
 from tests.challenge.conftest import GOOD, SEED, TRUTH, contents, write_json
-
-
-@pytest.fixture
-def truth():
-    return json.loads(TRUTH.read_text())
 
 
 def test_the_kit_depends_on_neither_the_annotations_nor_the_split(tmp_path, truth):
@@ -59,6 +56,37 @@ def test_public_output_does_not_depend_on_private_annotations(tmp_path, truth, e
     second, after = public_output("b")
     assert before == after
     assert challenge.score(first, GOOD, private=True).metrics != challenge.score(second, GOOD, private=True).metrics
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs permission bits")
+def test_only_its_owner_can_read_what_is_secret(made, entries, tmp_path):
+    challenge.rank(made, entries, private=True, bootstrap=5)
+    readable = {name for name in contents(made.path) if (made.path / name).stat().st_mode & 0o077}
+    assert readable == {"kit/kit.json", "kit/README.md", "kit/sample_submission.json"}
+
+
+def test_no_output_holds_the_seed_even_if_it_also_draws_the_resamples(made, entries, run, tmp_path):
+    outputs = [f"--{kind}={tmp_path}/out/board.{kind}" for kind in ("json", "csv", "html")]
+    done = run("challenge", "rank", made.path, entries, "--bootstrap=5", "--seed", SEED, *outputs)
+    assert done.exit_code == 0
+    written = contents(tmp_path / "out") | contents(made.path / "scores") | contents(made.path / "kit")
+    assert str(SEED) not in f"{done.output}{written}"
+
+
+def test_the_files_of_one_side_do_not_depend_on_the_other(tmp_path):
+    truth, _ = coco_scene(3, "segm", 10, 10)
+    for image in truth["images"]:
+        image |= {"neg_category_ids": [CLASS_IDS[0]], "not_exhaustive_category_ids": []}
+    first = challenge.create(truth, tmp_path / "a", "lvis", "segm", seed=SEED)
+    hidden = first.image_ids(private=True)
+    of_hidden = [own for own in truth["annotations"] if own["image_id"] in hidden]
+    truth["annotations"] = [own for own in truth["annotations"] if own not in of_hidden[::2]]
+    for image in truth["images"]:
+        image["neg_category_ids"] = [] if image["id"] in hidden else image["neg_category_ids"]
+    second = challenge.create(truth, tmp_path / "b", "lvis", "segm", seed=SEED)
+    assert first.one_side(False) == second.one_side(False)
+    assert first.one_side(True) != second.one_side(True)
+    assert str(SEED) not in str(first.one_side(False))
 
 
 def test_warnings_are_those_of_validation(tmp_path, truth, records):

@@ -5,6 +5,7 @@ import json
 import os
 import pickle
 import shutil
+import tracemalloc
 import zipfile
 
 import pytest
@@ -12,7 +13,19 @@ import pytest
 from detval import challenge
 from detval.challenge import RefusedError, diagnosis, intake, validation
 from tests.builders.scenes import coco_scene
-from tests.challenge.conftest import GOOD, RESULTS, TRUTH, contents, write_json, write_zip
+from tests.challenge.conftest import (
+    GOOD,
+    RESULTS,
+    TRUTH,
+    WEAK,
+    as_csv,
+    as_kaggle_csv,
+    as_yolo,
+    contents,
+    write_json,
+    write_zip,
+)
+from tests.conftest import SAMPLE
 
 
 def refused(made, submission):
@@ -45,6 +58,68 @@ def test_every_form_gets_the_same_score(made, tmp_path):
     for form in forms:
         assert challenge.score(made, form).metrics == pytest.approx(expected)
         assert challenge.validate(made.path, form).is_valid
+
+
+@pytest.mark.parametrize("truth", [TRUTH, SAMPLE / "voc"])
+def test_tables_yolo_text_and_gzip_get_the_same_score(tmp_path, records, truth):
+    made = challenge.create(truth, tmp_path / "c", "coco", seed=1)
+    notes = {"README.md": "# Ours", "notes.txt": "1 0.5 2 3 4 5", "team.json": '{"name": "us"}', "paper.docx": "PK\3\4"}
+    table, kaggle = as_csv(records), as_kaggle_csv(records)
+    for name, text in (("a.csv", table), ("kaggle.csv", kaggle)):
+        (tmp_path / name).write_text(text)
+        (tmp_path / f"{name}.gz").write_bytes(gzip.compress(text.encode()))
+    write_zip(tmp_path / "table.zip", {"run/a.csv.gz": gzip.compress(table.encode()), **notes})
+    write_zip(tmp_path / "yolo.zip", {f"labels/{name}": text for name, text in as_yolo(records).items()} | notes)
+    expected = challenge.score(made, tmp_path / "a.csv").metrics
+    assert expected["AP"] > 0.3
+    for name in ("kaggle.csv", "a.csv.gz", "kaggle.csv.gz", "table.zip", "yolo.zip"):
+        assert challenge.score(made, tmp_path / name).metrics == pytest.approx(expected, nan_ok=True)
+    assert "yolo.zip/notes.txt" in challenge.validate(made.kit, tmp_path / "yolo.zip").sources["detections"]["not_read"]
+
+
+def test_the_kit_fixes_what_class_numbers_are(made, tmp_path, records):
+    """Without the first and the last class, the numbers would fit both as ids and as places in the list."""
+    some = [record for record in records if 2 <= record["category_id"] <= 5]
+    expected = challenge.score(made, write_json(tmp_path / "s.json", some)).metrics
+    (tmp_path / "s.csv").write_text(as_csv(some, by_name=False))
+    for form in (tmp_path / "s.csv", write_zip(tmp_path / "s.zip", as_yolo(some))):
+        assert challenge.score(made, form).metrics == pytest.approx(expected, nan_ok=True)
+
+
+def test_problems_of_tables_and_yolo_text(made, tmp_path, records):
+    faults = (
+        "nowhere.png,star,0.5,1,2,3,4\n000001.png,unicorn,0.5,1,2,3,4\n000001.png,star,high,1,2,3,4\n000001.png,star\n"
+    )
+    (table := tmp_path / "mine.csv.gz").write_bytes(gzip.compress((as_csv(records) + faults).encode()))
+    problems = refused(made, table)
+    assert counts(problems) == {"image": 1, "class": 1, "score": 1, "record": 1}
+    assert problems["image"].examples[0].startswith(f"mine.csv.gz: line {len(records) + 2}: ")
+    members = as_yolo(records) | {"nowhere.txt": "0 0.5 0.5 0.1 0.1 0.9\n"}
+    members["000001.txt"] += "6 0.5 0.5 0.1 0.1 0.9\n0 0.5 0.5 0.1 0.1 nan\n"
+    assert counts(refused(made, write_zip(tmp_path / "s.zip", members))) == {"image": 1, "class": 1, "score": 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "unit"),
+    [
+        ("s.json", b"{},"),
+        ("s.json", b"[],"),
+        ("s.json", b"1.5,"),
+        ("s.csv", b"ab,"),
+        ("s.csv", b"\n"),
+        ("star.txt", b"x\n"),
+        ("s.json.gz", b" "),
+    ],
+)
+def test_a_flood_is_refused_before_it_is_parsed(made, tmp_path, name, unit):
+    content = b"[" * ("json" in name) + unit * (21_000_000 // len(unit))
+    (path := tmp_path / name).write_bytes(gzip.compress(content, 1) if name.endswith(".gz") else content)
+    tracemalloc.start()
+    (problem,) = challenge.validate(made.kit, path).problems
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert problem.kind == "limit"
+    assert peak < 3 * len(content)
 
 
 def test_no_detections_score_zero(made, tmp_path):
@@ -104,7 +179,8 @@ def test_a_search_that_stops_says_so(made, tmp_path, records, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "content", [b"", b"[{", b"{}", b"7", b"[" * 100_000, b"\xff\xfe\x00", b"<a/>", b"PK\x03\x04", gzip.compress(b"[]")]
+    "content",
+    [b"", b"[{", b"{}", b"7", b"[" * 100_000, b"\xff\xfe\x00", b"<a/>", b"PK\x03\x04", gzip.compress(b"[]")[:-3]],
 )
 def test_files_that_hold_no_detections(made, tmp_path, content):
     (path := tmp_path / "s.json").write_bytes(content)
@@ -112,7 +188,8 @@ def test_files_that_hold_no_detections(made, tmp_path, content):
 
 
 def test_the_detections_must_be_in_one_place(made, tmp_path):
-    for members in ({}, {"a.json": "[]", "b.json": "[]"}, {"a.json": "[]", **contents(RESULTS)}, {"a.csv": "x"}):
+    two_runs = {"a.json": GOOD.read_bytes(), "b.json": WEAK.read_bytes()}
+    for members in ({}, two_runs, {"a.json": "[]", **contents(RESULTS)}, {"a.csv": "x"}, {"README.md": "Ours"}):
         assert counts(refused(made, write_zip(tmp_path / "s.zip", members))) == {"format": 1}
     assert counts(refused(made, tmp_path / "missing.json")) == {"file": 1}
 

@@ -23,7 +23,7 @@ from detval.runtime.threads import even_spans, stream_tasks
 
 Member = TypeVar("Member")
 
-PHOTO_BYTES = 6_000_000
+PICTURE_BYTES = 6_500_000  # For photos and outlines. The photos get at least half.
 _BYTES_PER_PIXEL = 0.12  # About what a photograph takes in the page, until some have been measured.
 _MOST_OVERRUN = 2.5
 _LONGEST_SIDE = 1280
@@ -100,10 +100,12 @@ class Album:
         groups = list(by_image.values())
         claims = [sum(map(_claim, group.values())) for group in groups]
         views: dict[int, _Views] = {}
+        marks = {mark for group in groups for drawing in group.values() for mark in drawing.marks}
+        budget = max(PICTURE_BYTES - sum(len(mark.path) + len(mark.dots) for mark in marks), PICTURE_BYTES // 2)
         photos: set[Photo] = set()
         spans = even_spans(len(groups), _IMAGES_AT_ONCE)
         for start, stop in track(spans, "Cropping pictures", len(spans)):
-            work = partial(self._views_of, share=_share(photos, sum(claims[start:stop]), sum(claims[stop:])))
+            work = partial(self._views_of, share=_share(budget, photos, sum(claims[start:stop]), sum(claims[stop:])))
             for own in stream_tasks(work, groups[start:stop], self._threads):
                 views |= own
                 photos.update(view.photo for view in own.values() if view.photo)
@@ -130,9 +132,9 @@ class Album:
         }
 
 
-def _share(taken: Collection[Photo], claims: int, later_claims: int) -> _Share:
+def _share(budget: int, taken: Collection[Photo], claims: int, later_claims: int) -> _Share:
     spent, pixels = sum(len(photo.uri) for photo in taken), sum(photo.pixels for photo in taken)
-    even = max(PHOTO_BYTES - spent, 1) / (claims + later_claims)
+    even = max(budget - spent, 1) / (claims + later_claims)
     # Encoding again is slow, so a photo may take more than its share, at the cost of up to half of the later ones'.
     most = even * min(1 + later_claims / claims / 2, _MOST_OVERRUN)
     return _Share(even / (spent / pixels if taken else _BYTES_PER_PIXEL), most)

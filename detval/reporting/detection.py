@@ -84,6 +84,8 @@ def detection_page(ground_truth: Any, detections: Any, options: ReportOptions) -
     sources, ranking = found.sources, [key for key in ("metric", "baseline") if key in options]
     if ranking and len(sources) == 1:
         raise InputError(f"{option_name(ranking[0])}: it applies to several checkpoints, and one is given")
+    if "exif" in options and "images" not in options:
+        raise InputError(f"{option_name('exif')}: it applies to {option_name('images')}, which is not given")
     are_scored = all(isinstance(source, Result) for source in sources.values())
     run = _Results(found, options) if are_scored else _Files(ground_truth, found, options)
     folder = options.get("images")

@@ -249,7 +249,7 @@ def test_marks_lie_on_their_objects_in_a_turned_and_rescaled_photo(exif, zoom, t
 
 
 def test_photos_of_noise_keep_to_the_budget(tmp_path, monkeypatch):
-    monkeypatch.setattr(album, "PHOTO_BYTES", 60_000)
+    monkeypatch.setattr(album, "PICTURE_BYTES", 60_000)
     truth, found = scene(["cat", "dog"], each=14)
     for image in truth["images"]:
         noise = np.random.default_rng(image["id"]).integers(0, 256, (240, 320, 3), np.uint8)
@@ -277,6 +277,15 @@ def test_results_that_are_scored_already_give_the_same_page():
     assert make_report(results["epoch_6"]).data == make_report(TRUTH, EPOCHS[1]).data
     with pytest.raises(detval.InputError, match="iou: it applies to scoring"):
         make_report(results, iou=0.5)
+
+
+def test_a_result_without_shapes_has_the_same_errors_and_names_its_examples():
+    pages = make_report(detval.evaluate_shards(TRUTH, EPOCHS[-1:])), make_report(TRUTH, EPOCHS[-1])
+    sharded, whole = ([[row[1:] for row in view["errors"]] for view in page.data["classes"]] for page in pages)
+    assert sharded == whole
+    assert pages[0].data["marks"] == []
+    assert ("000031.png", "star 0.53") in [(card["name"], card["title"]) for card in examples_of(pages[0])]
+    assert_cells_lead_to_examples(pages[0], "Errors")
 
 
 def test_a_report_does_not_even_import_matplotlib():
@@ -319,6 +328,7 @@ def test_a_classifier_gets_the_sections_that_suit_it(arguments, absent, first, t
         ([TRUTH], "For a detector, add DT"),
         ([SAMPLE / "classifier.csv", "--iou", "0.5"], "iou: it applies to detections"),
         ([TRUTH, EPOCHS[0], "--metric", "AP50"], "several checkpoints"),
+        ([TRUTH, EPOCHS[0], "--exif", "ignore"], "applies to --images"),
         ([TRUTH, EPOCHS[0], "--at-iou", "0.51"], "evaluated thresholds"),
         ([TRUTH, EPOCHS[0], "--images", SAMPLE / "coco"], "expected files such as"),
         ([TRUTH, EPOCHS[0], "--class-offset", "40"], "epoch_2.json"),

@@ -12,6 +12,11 @@ from detval.runtime.interface import option_name
 class InputError(ValueError):
     """Input that cannot be scored. The message says where it is, what was found and what was expected."""
 
+    @property
+    def lines(self) -> list[str]:
+        """The lines that the message is meant to have. A line break in a user's text starts none."""
+        return [str(self)]
+
 
 class MissingExtraError(ImportError):
     """A feature needs an optional dependency. The message gives the command that installs it."""

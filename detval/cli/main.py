@@ -2,6 +2,8 @@
 
 import gc
 import importlib
+import io
+import signal
 import sys
 from typing import Any
 
@@ -13,7 +15,7 @@ from detval.runtime.output import guarded
 from detval.version import __version__
 
 _COMMANDS = ("eval", "classify", "compare", "explain", "report", "benchmark", "predict", "challenge", "convert", "run")
-REFUSED, INTERRUPTED = 2, 130
+FAILED, REFUSED, INTERRUPTED, TERMINATED = 1, 2, 130, 143
 
 
 class _OptionsInUse:
@@ -38,14 +40,23 @@ class _Commands(click.Group):
         try:
             with using(Interface(is_command=True, options=_OptionsInUse())), guarded():
                 return super().invoke(ctx)
-        except (InputError, MissingExtraError) as error:
-            from detval.display.table import printable
-
-            click.echo("error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
-            ctx.exit(REFUSED)
+        except InputError as error:
+            _end(ctx, REFUSED, f"error: {error.lines[0]}", *error.lines[1:])
+        except MissingExtraError as error:
+            _end(ctx, REFUSED, f"error: {error}")
+        except MemoryError:
+            _end(ctx, FAILED, "error: out of memory; eval needs less if the detections are split into several files")
+        except OSError as error:
+            _end(ctx, FAILED, f"error: {error}")
         except KeyboardInterrupt:
-            click.echo("Interrupted.", err=True)
-            ctx.exit(INTERRUPTED)
+            _end(ctx, INTERRUPTED, "Interrupted.")
+
+
+def _end(context: click.Context, status: int, *lines: str) -> None:
+    from detval.display.terminal import print_lines
+
+    print_lines(lines, to_errors=True)
+    context.exit(status)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -55,8 +66,10 @@ def cli() -> None:
 
 
 def main() -> None:
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))  # Unwinding removes the drafts of outputs.
     try:
         cli(prog_name="detval")
     finally:
-        gc.freeze()  # Collecting numba's objects at exit would take a fifth of a short run.
+        gc.freeze()  # Collecting garbage at exit would only take time.

@@ -1,9 +1,8 @@
 """A command's output files, and what it prints."""
 
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
-
-import click
 
 from detval.cli.options import require_with
 from detval.errors import InputError, import_extra
@@ -19,6 +18,7 @@ class Outputs:
         self._paths = {
             name: "-" if is_standard_output(path) else path for name, path in paths.items() if path is not None
         }
+        self._for_standard_output: str | None = None
         if "plot_format" in values:
             require_with("plot_format", ["plots_path"])
         self._plot_format = values.pop("plot_format", None) or "png"
@@ -36,7 +36,7 @@ class Outputs:
 
     def write(self, name: str, text: Callable[[], str]) -> None:
         if (path := self._paths.get(name)) == "-":
-            click.echo(text(), nl=False)
+            self._for_standard_output = text()  # It is printed last, so that a failure there costs no file.
         elif path is not None:
             write_text(path, text())
 
@@ -49,8 +49,11 @@ class Outputs:
 
     def show(self, text: Callable[[], str], warnings: Iterable[str] = ()) -> None:
         """Print the tables, unless standard output is taken, and then the warnings, where they are seen."""
-        from detval.display.terminal import print_warnings
+        from detval.display.table import printable
+        from detval.display.terminal import is_terminal, print_text, print_warnings
 
-        if "-" not in self._paths.values():
-            click.echo(text(), nl=False)
+        shown = text() if self._for_standard_output is None else self._for_standard_output
+        if is_terminal(sys.stdout):  # A CSV holds names as they are, escape codes included.
+            shown = "\n".join(map(printable, shown.replace("\r\n", "\n").split("\n")))
+        print_text(shown)
         print_warnings(warnings)

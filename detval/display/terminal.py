@@ -1,12 +1,15 @@
-"""Warnings and progress in a terminal."""
+"""Text, warnings and progress on the standard streams."""
 
 import contextlib
+import errno
+import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 from detval.display.table import printable
+from detval.errors import InputError
 from detval.runtime.progress import listening
 
 if TYPE_CHECKING:
@@ -16,9 +19,31 @@ _QUIET_SECONDS = 1.0  # Shorter work shows no progress.
 _SECONDS_BETWEEN_LOG_LINES = 10.0
 
 
+def is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty()
+
+
+def print_text(text: str, to_errors: bool = False) -> None:
+    """Write to standard output or error. A reader that has gone away, as `head` does, is no failure."""
+    stream = sys.stderr if to_errors else sys.stdout
+    try:
+        if stream is None:
+            raise OSError(errno.EBADF, "it is closed")
+        stream.write(text)
+        stream.flush()
+    except OSError as error:
+        if stream is not None:  # Python would try to flush it again as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not to_errors and not isinstance(error, BrokenPipeError):
+            raise InputError(f"standard output cannot be written: {error.strerror}") from error
+
+
+def print_lines(lines: Iterable[str], to_errors: bool = False) -> None:
+    print_text("".join(f"{printable(line)}\n" for line in lines), to_errors)
+
+
 def print_warnings(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        print(f"warning: {printable(warning)}", file=sys.stderr)
+    print_lines((f"warning: {warning}" for warning in warnings), to_errors=True)
 
 
 class _Count(NamedTuple):
@@ -38,7 +63,7 @@ class _ProgressDisplay:
     """A bar on a terminal, and an occasional line in a log, each with the time left."""
 
     def __init__(self) -> None:
-        self._next_time = time.monotonic() + (_QUIET_SECONDS if sys.stderr.isatty() else 3 * _QUIET_SECONDS)
+        self._next_time = time.monotonic() + (_QUIET_SECONDS if is_terminal(sys.stderr) else 3 * _QUIET_SECONDS)
         self._bar: Progress | None = None
         self._start: _Count | None = None  # The first report of the count that is going on.
         self._done = 0
@@ -51,8 +76,8 @@ class _ProgressDisplay:
         if now < self._next_time or done == total:
             return
         left = self._start.time_left(now, done)
-        if not sys.stderr.isatty():
-            print(f"{printable(stage)}: {done:,} of {total:,}{left and ', '}{left}", file=sys.stderr)
+        if not is_terminal(sys.stderr):
+            print_lines([f"{stage}: {done:,} of {total:,}{left and ', '}{left}"], to_errors=True)
             self._next_time = now + _SECONDS_BETWEEN_LOG_LINES
             return
         if self._bar is None:

@@ -16,7 +16,7 @@ from detval.runtime.interface import advice
 from detval.runtime.output import note_inputs
 
 _MOST_COMPARED = 4  # More sources than this in one folder are not read to see whether they are the same.
-_MOST_NAMED = 20
+_MOST_NAMED = 3
 
 
 class Offer(NamedTuple):
@@ -169,10 +169,15 @@ def _described(offer: Offer) -> str:
 
 def _other_files(request: Request, claimed: set[File]) -> list[str]:
     """Files of a kind that may hold annotations, which no format took and which were not read for names or sizes."""
+    source = request.source
     files = [file for own in request.kinds.values() for file in own if file not in claimed]
-    others = [file.name for file in files if not is_note(file, request.source) and not file.was_read]
-    return (
-        others
-        if len(others) <= _MOST_NAMED
-        else [*others[:_MOST_NAMED], plural(len(others) - _MOST_NAMED, "other file")]
-    )
+    by_folder: dict[str, list[str]] = {}
+    for file in files:
+        if not is_note(file, source) and not file.was_read:
+            inner = file.folder[len(source.name) :].strip(os.sep).partition(os.sep)[0]
+            by_folder.setdefault(os.path.join(source.name, inner) if inner else source.name, []).append(file.name)
+    return [
+        text
+        for folder, names in by_folder.items()
+        for text in (names if len(names) <= _MOST_NAMED else [f"{plural(len(names), 'file')} in {folder}"])
+    ]

@@ -4,6 +4,7 @@ import re
 
 from detval.io.files import File, InMemory
 
+_END_OF_RECORD = re.compile(rb"(?<=\S)[ \t]*[\r\n]")
 _SECOND_LINE = re.compile(rb"\}[ \t\r]*\n\s*\{")
 
 
@@ -15,6 +16,6 @@ def as_list(file: File) -> File:
     start, is_named = head.lstrip(b"\xef\xbb\xbf \t\r\n")[:1], file.suffix in (".jsonl", ".ndjson")
     if not (start in (b"{", b"") if is_named else start == b"{" and _SECOND_LINE.search(head)):
         return file
-    lines = file.read().removeprefix(b"\xef\xbb\xbf").rstrip().splitlines()
-    content = b"[%b]" % b"\n".join([*(line + b"," if line.strip() else line for line in lines[:-1]), *lines[-1:]])
+    lines = file.read().removeprefix(b"\xef\xbb\xbf").rstrip()
+    content = b"[%b]" % _END_OF_RECORD.sub(rb",\g<0>", lines)
     return File(file.name, lambda: content)

@@ -10,6 +10,7 @@ import numpy as np
 
 from detval.errors import InputError, quote
 from detval.io.files import File
+from detval.io.pickle_memo import highest_memo_index
 from detval.runtime.arrays import Array
 
 _TENSOR_TYPES = {
@@ -63,7 +64,7 @@ def _from_buffer(data: Any, kind: _Type, shape: Any, order: Any) -> Array:
 def _storage(content: bytes) -> Array:
     """A torch storage: four pickles of header, the pickle that names its type, a count, and the numbers."""
     stream = io.BytesIO(content)
-    parts = [_Unpickler(stream, is_storage=True).load() for _ in range(5)]
+    parts = [_load(content, stream, is_storage=True) for _ in range(5)]
     return np.frombuffer(content, parts[3][1], offset=stream.tell() + 8)
 
 
@@ -109,11 +110,17 @@ class _Unpickler(pickle.Unpickler):
         return identity
 
 
+def _load(content: bytes, stream: io.BytesIO, is_storage: bool = False) -> Any:
+    if highest_memo_index(content, stream.tell()) > len(content):
+        raise pickle.UnpicklingError("it numbers more objects than it has bytes")
+    return _Unpickler(stream, is_storage).load()
+
+
 def load_pickle(file: File) -> Any:
     """Its arrays come out through `pickled_array`."""
     content = file.read()
     try:
-        return _Unpickler(io.BytesIO(content)).load()
+        return _load(content, io.BytesIO(content))
     except Exception as error:  # A damaged pickle can raise nearly anything.
         raise InputError(f"{file.name}: expected a pickle of only arrays and plain containers, but {error}") from error
 

@@ -93,3 +93,10 @@ def test_a_pickle_that_names_a_function_runs_nothing(tmp_path):
 def test_other_contents(tmp_path, value, message):
     with pytest.raises(InputError, match=message):
         detval.load_detections(dumped(tmp_path, value), coco())
+
+
+@pytest.mark.parametrize("put", [b"r\xff\xff\xff\x7f", b"p2000000000\n", b"p+2_000_000_000\n"])
+@pytest.mark.parametrize("before", [b"\x80\x02]", b"\x80\x04\x8c\x02r.cbuiltins\nbytes\nC\x01.]"])
+def test_a_huge_memo_index_is_refused_before_room_is_made(tmp_path, before, put):
+    with pytest.raises(InputError, match="numbers more objects than it has bytes"):
+        detval.load_detections(write(tmp_path, {"a.pkl": before + put + b"."}), coco())

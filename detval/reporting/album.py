@@ -4,6 +4,7 @@ A card has a close view, and a wide one for when it is enlarged. Its photo cover
 image's other cards if it is the whole image. Views and marks are in the data's coordinates.
 """
 
+import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -77,7 +78,9 @@ class Album:
         """For the script. What several cards share stands once."""
         photos: dict[str, int] = {}
         marks: dict[Mark, int] = {}
-        entries, views = [], self._all_views()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="PIL")  # Such as on very large photos, and on damaged EXIF.
+            entries, views = [], self._all_views()
         for number, card in enumerate(self.cards):
             entry: dict[str, object] = {key: printable(getattr(card, key)) for key in ("name", "title", "text")}
             entry |= asdict(card.tags) if card.tags else {}

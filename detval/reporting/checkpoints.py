@@ -31,15 +31,14 @@ def comparison_section(comparison: Comparison, epochs: Mapping[str, tuple[str, f
     ranking = ranking.starting_with(["checkpoint", comparison.metric, interval])
     scale = range_of(np.array([row.interval for row in comparison.ranking]), margin=0.01)
     caption = "The bands are intervals. They may overlap where a gap is real, since all share the same images."
+    sources = Table("What was read", ["source"], [[line] for line in what_was_read(comparison.sources)])
     has_epochs = len(epochs) > 1
     blocks = [
         TableBlock(replace(ranking, title="Ranking"), bars=interval, scale=scale),
         Figure(by_epoch(comparison.ranking, comparison.metric, epochs), caption, is_half=False) if has_epochs else None,
         _gaps(comparison, interval),
         Widget("rival_view", {"best": printable(comparison.ranking[0].name)}),
-        TableBlock(
-            Table("What was read", ["source"], [[line] for line in what_was_read(comparison.sources)]), is_folded=True
-        ),
+        TableBlock(sources, is_folded=True),
     ]
     return Section("Checkpoints", "Checkpoints", _verdict(comparison), blocks)
 
@@ -57,8 +56,8 @@ def _verdict(comparison: Comparison) -> str:
 
 def _lead_over(name: str, comparison: Comparison) -> Difference:
     """The best checkpoint's, which is positive even where a lower metric is better."""
-    pair = (comparison.ranking[0].name, name)
-    return comparison.difference(*pair[:: comparison.criterion.sign])
+    best = comparison.ranking[0].name
+    return comparison.difference(best, name) if comparison.criterion.sign > 0 else comparison.difference(name, best)
 
 
 def _gaps(comparison: Comparison, interval: str) -> TableBlock:

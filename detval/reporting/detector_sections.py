@@ -149,9 +149,7 @@ class DetectorReport:
         blocks = [
             self._views.threshold_widget("false positives per image,", "fp/image"),
             sections.f_beta_figure(self._curves),
-            Figure(
-                charts.roc(self._curves), "A detector's ROC curve: the recall that each budget of false positives buys."
-            ),
+            Figure(charts.roc(self._curves), "A detector's ROC curve: the recall that false positives buy."),
             TableBlock(self._points_table("One threshold for all classes", "aim", points)),
             TableBlock(own, is_folded=True) if len(own.rows) > 1 else None,
         ]

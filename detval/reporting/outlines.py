@@ -20,7 +20,7 @@ _PERSON: Limbs = (
 _PERSON_POINTS = 17
 _FARTHEST = 1e7  # Wild coordinates must not fill a page with digits.
 _DETAIL = 80  # An outline is true to its size divided by this.
-_MOST_RINGS, _MOST_CORNERS = 8, 100
+_MOST_RINGS, _MOST_CORNERS, _MOST_LIMBS = 8, 100, 500
 
 
 class Outline(NamedTuple):
@@ -37,9 +37,8 @@ def outlines_of(
 ) -> list[Outline]:
     """`rows` rise, and `boxes` are their corners."""
     sizes = np.maximum((boxes[:, 2:] - boxes[:, :2]).max(axis=1, initial=0), 1e-4)
-    decimals = (
-        np.maximum(2 - np.floor(np.log10(sizes)), 0).astype(np.int64).tolist()
-    )  # A hundredth of its size or less.
+    # Corners are written to a hundredth of the shape's size, or finer.
+    decimals = np.maximum(2 - np.floor(np.log10(sizes)), 0).astype(np.int64).tolist()
     rings: list[list[Floats]] = [[] for _ in rows]
     for form in needs.forms:  # A row is drawn in the first form that it has, and otherwise as its box.
         lacking = [place for place, own in enumerate(rings) if not own]
@@ -67,7 +66,7 @@ def _pose(side: GroundTruth | Detections, row: int, truth: GroundTruth, decimals
     is_shown = (points[:, 2] > 0) | (side is not truth)
     words = {i + 1: _line(points[i, :2], decimals)[1:] for i in np.flatnonzero(is_shown).tolist()}
     usual = _PERSON if len(points) == _PERSON_POINTS else ()
-    limbs = truth.skeletons.get(side.classes.ids[side.label[row]], usual)
+    limbs = truth.skeletons.get(side.classes.ids[side.label[row]], usual)[:_MOST_LIMBS]
     return Outline(
         "".join(f"M{words[start]} {words[end]}" for start, end in limbs if start in words and end in words),
         "".join(f"M{point}h0" for point in words.values()),

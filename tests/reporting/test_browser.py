@@ -1,4 +1,4 @@
-"""The report in Chromium, as a reader uses it."""
+"""The report and the leaderboard in Chromium, as a reader uses them."""
 
 import shutil
 
@@ -215,3 +215,21 @@ def test_the_threshold_that_moves_gives_pythons_answers(opened, tmp_path, each):
     assert ("The answer is for 0.124" in remark) == (each == 4000)
     tab.press("#threshold-view [type=range]", "ArrowRight")
     assert texts(tab, "#threshold-view dd")[:2] == ["0.14", shown(result.at_threshold(0.14, "dog").tp)]
+
+
+def test_a_leaderboard_fits_a_phone(opened, run, tmp_path):
+    (entries := tmp_path / "entries").mkdir()
+    for name, path in zip(("W" * 80, "baseline", "ours"), EPOCHS, strict=True):
+        shutil.copy(path, entries / f"{name}.json")
+    (entries / "broken.json").write_text("[{")
+    run("challenge", "create", TRUTH, tmp_path / "shapes")
+    run("challenge", "rank", tmp_path / "shapes", entries, "--bootstrap", 20, "--html", tmp_path / "board.html")
+    tab, colour = opened(tmp_path / "board.html", PHONE), "getComputedStyle(document.body).color"
+    assert tab.evaluate("document.documentElement.scrollWidth") == PHONE
+    rank, name, _, interval = tab.locator("#ranking tbody tr:first-child td").all()[:4]
+    assert interval.bounding_box()["x"] + interval.bounding_box()["width"] < PHONE
+    before = rank.bounding_box(), name.bounding_box(), tab.evaluate(colour)
+    assert tab.locator("#ranking").evaluate("(box) => (box.scrollTo(10000, 0), box.scrollLeft)") > 0
+    tab.tap("#theme")
+    assert (rank.bounding_box(), name.bounding_box()) == before[:2]
+    assert tab.evaluate(colour) != before[2]

@@ -1,12 +1,12 @@
 """Loading and evaluating: the functions that most users call."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from detval.analysis.other_readings import refuse_misreading
 from detval.data.dataset import Detections, GroundTruth
-from detval.engine.protocol import Protocol, make_protocol
+from detval.engine.protocol import Protocol, make_protocol, with_sigmas_of
 from detval.engine.scorecard import Scorecard
 from detval.engine.scoring import match_inputs
 from detval.errors import require_choice
@@ -106,12 +106,15 @@ class Task:
         """From the arguments of `evaluate`."""
         settings, reading = only(ProtocolOptions, options), only(InputOptions, options)
         image_ids, classes = as_key_list(options.get("image_ids")), as_key_list(options.get("classes"))
-        make_protocol(**{name: value for name, value in settings.items() if name != "sigmas"})  # To refuse them early.
+        if protocol is None:  # Bad settings are refused before the long work, but sigmas depend on the protocol.
+            make_protocol(iou_type=iou_type, **{name: value for name, value in settings.items() if name != "sigmas"})
         chosen = None if protocol is None else make_protocol(protocol, iou_type=iou_type, **settings)
-        shapes = chosen.iou_type if chosen else iou_type or "bbox"
-        reading["class_agnostic"] = chosen.class_agnostic if chosen else options.get("class_agnostic")
-        truth = loading.load_truth(ground_truth, _for_iou_type(shapes, reading))
+        reading["class_agnostic"] = options.get("class_agnostic")
+        rules = reading_under(chosen, reading) if chosen else _for_iou_type(iou_type or "bbox", reading)
+        truth = loading.load_truth(ground_truth, rules)
         chosen = chosen or make_protocol(truth.protocol, iou_type=iou_type, **settings)
+        if settings.get("sigmas") is None and not (isinstance(protocol, Protocol) and protocol.sigmas):
+            chosen = with_sigmas_of(truth.stated_or_seen_pose_format, chosen)
         if classes is not None:
             reading["drop_unknown_classes"] = True
         is_open = iou_type is None and not isinstance(protocol, Protocol)
@@ -129,16 +132,25 @@ class Task:
         return self.score_loaded(self.load(detections))
 
     def score_loaded(self, loaded: Detections) -> Result:
-        result = Result(*match_inputs(self.truth, loaded, self.protocol, self.threads, self.image_ids, self.classes))
+        protocol = self.protocol_for(loaded)
+        result = Result(*match_inputs(self.truth, loaded, protocol, self.threads, self.image_ids, self.classes))
         refuse_misreading(result, self.scorecard)
         return result
+
+    def protocol_for(self, detections: Detections) -> Protocol:
+        """With the IoU type that these detections are meant for, unless the user gave one."""
+        if not self.is_iou_type_open:
+            return self.protocol
+        # Labels of four corners serve to train both kinds of detector, so only the detections tell which it is.
+        follows = self.protocol.follows_oriented_boxes and detections.shapes.are_oriented
+        iou_type = "obb" if follows and self.truth.shapes.are_oriented else detections.iou_type
+        return make_protocol(self.protocol, iou_type=iou_type)
 
     def evaluate(self, detections: Annotations) -> Result:
         """The only set of detections."""
         loaded = self.load(detections)
         self.require_applied([loaded.choices])
-        protocol = make_protocol(self.protocol, iou_type=loaded.iou_type if self.is_iou_type_open else None)
-        return replace(self, protocol=protocol).score_loaded(loaded)
+        return self.score_loaded(loaded)
 
     def scorecard(self, truth: GroundTruth, detections: Detections, protocol: Protocol) -> Scorecard:
         """Of other inputs or rules, on this task's images and classes."""
@@ -151,10 +163,8 @@ class Task:
 
 def reading_under(protocol: Protocol, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options, with what a protocol says of how sources are read."""
-    return {
-        **options,
-        **{name: getattr(protocol, name) for name in ("iou_type", "drops_unknown_images", "class_agnostic")},
-    }
+    rules = ("iou_type", "drops_unknown_images", "class_agnostic", "skips_corrupt_images")
+    return {**options, **{name: getattr(protocol, name) for name in rules}}
 
 
 def require_sources(sources: Iterable[Any]) -> None:

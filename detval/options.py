@@ -161,6 +161,9 @@ class ProtocolOptions(TypedDict, total=False):
         Option("In square pixels, such as tiny=0:256,rest=256:inf.", metavar="RANGES"),
     ]
     class_agnostic: Annotated[bool | None, Option("Pool all classes into one.")]
+    input_size: Annotated[
+        int | None, Option("For masks under the ultralytics protocol: the run's imgsz.", "640", metavar="PIXELS")
+    ]
     sigmas: Annotated[Numbers | None, Option("For keypoints: each point's sigma.", metavar="LIST|FILE")]
     dilation_ratio: Annotated[
         float | None, Option("For boundary IoU: the boundary's width, as a share of the image's diagonal.", "0.02")

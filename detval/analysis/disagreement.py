@@ -55,9 +55,10 @@ class Rescorer:
         own = self._card.protocol
         if protocol is None or isinstance(protocol, Protocol):
             return replace(protocol or own, class_agnostic=own.class_agnostic)
-        return make_protocol(
+        named = make_protocol(
             protocol, iou_type=own.iou_type, class_agnostic=own.class_agnostic, sigmas=own.sigmas or None
         )
+        return replace(named, input_size=named.input_size and (own.input_size or named.input_size))
 
     def _ap(self, protocol: Protocol) -> float:
         """NaN where inclusive pixels would need the sizes of normalised images."""
@@ -88,7 +89,8 @@ class Rescorer:
 
 def _overlap_rules(protocol: Protocol) -> tuple[object, ...]:
     """Those on which shapes other than boxes depend. Measuring such shapes again is slow."""
-    return protocol.box_area_share, protocol.ignores_empty_poses, protocol.probiou, protocol.input_size
+    grid = protocol.input_size and (protocol.input_size, protocol.dropped_flags)
+    return protocol.box_area_share, protocol.ignores_empty_poses, protocol.probiou, grid
 
 
 def _wording(rule: str, protocol: Protocol) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from detval.analysis.input_warnings import cut_by_cap, duplicates, input_warnings
 from detval.data.dataset import Flag, GroundTruth
 from detval.data.join.detections import sizes_advice
+from detval.engine.protocol import Protocol
 from detval.engine.scorecard import Scorecard
 from detval.errors import listing, plural, quote
 from detval.formats.registry import formats_of
@@ -79,8 +80,7 @@ def ground_truth_notes(card: Scorecard, truth: GroundTruth) -> Iterator[str]:
                 f"Found {plural(int(marked.sum()), 'object')} marked {name}, such as {example}. "
                 f"The {protocol.name} protocol has no such mark, so they count like any other."
             )
-    if protocol.summary == "ultralytics":
-        yield from _repeated_objects(truth)
+    yield from _left_out_by_loader(protocol, truth)
     ids = truth.origin.ids
     rows = np.flatnonzero(ids == 0).tolist() if ids is not None and protocol.summary in _LOSE_ID_0 else []
     if rows and (outcomes.links.object == rows[0]).any():
@@ -90,13 +90,15 @@ def ground_truth_notes(card: Scorecard, truth: GroundTruth) -> Iterator[str]:
         )
 
 
-def _repeated_objects(truth: GroundTruth) -> Iterator[str]:
-    if truth.shapes.boxes is None:
-        return
-    rows = np.column_stack([truth.shapes.boxes, truth.label, truth.image])
-    order = np.lexsort(rows.T)
-    if len(repeats := order[1:][(rows[order[1:]] == rows[order[:-1]]).all(axis=1)]):
+def _left_out_by_loader(protocol: Protocol, truth: GroundTruth) -> Iterator[str]:
+    if protocol.dropped_flags & Flag.REPEATED and (is_repeat := (truth.flags & np.uint8(Flag.REPEATED)) != 0).any():
         yield (
-            f"Found {plural(len(repeats), 'object')} with the image, class and box of an earlier one, such as "
-            f"{truth.origin.at(int(repeats.min()))}. Each counts here; Ultralytics removes repeated label rows."
+            f"Left out {plural(int(is_repeat.sum()), 'repeated label row')}, as Ultralytics does; the first is "
+            f"{truth.origin.at(int(is_repeat.argmax()))}."
+        )
+    if protocol.skips_corrupt_images and truth.corrupt_images:
+        reasons = "; ".join(list(truth.corrupt_images.values())[:3])
+        yield (
+            f"Left out {plural(len(truth.corrupt_images), 'image')} that Ultralytics skips as corrupt, with their "
+            f"objects and detections: {reasons}."
         )

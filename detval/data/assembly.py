@@ -15,7 +15,7 @@ from detval.errors import InputError, listing, plural, quote
 from detval.io.keys import Key, Keys, key_order
 from detval.runtime.arrays import Bytes, Indices
 
-_FLAG_COLUMNS = {"iscrowd": Flag.CROWD, "difficult": Flag.DIFFICULT, "ignore": Flag.IGNORE}
+_FLAG_COLUMNS = {"iscrowd": Flag.CROWD, "difficult": Flag.DIFFICULT, "ignore": Flag.IGNORE, "repeated": Flag.REPEATED}
 
 
 def assemble_ground_truth(records: Records) -> GroundTruth:
@@ -59,6 +59,9 @@ def assemble_ground_truth(records: Records) -> GroundTruth:
         is_classless=records.is_classless,
         has_root_class=records.has_root_class and not (label == 0).any(),
         first_pixel=records.first_pixel,
+        pose_format=records.pose_format,
+        corrupt_images=records.corrupt_images,
+        other_splits=records.other_splits,
         choices=records.choices,
         checked=_checked_cells(records, images, classes),
         warnings=(*records.warnings, *_duplicate_ids(records), *_similar_names(classes, origin.source)),

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -96,3 +96,11 @@ class Classes:
     def of(ids: Sequence[Key]) -> "Classes":
         """Classes that are known only by their ids or names."""
         return Classes(list(ids), [str(key) for key in ids])
+
+
+class PoseFormat(NamedTuple):
+    """What a source says of its keypoints."""
+
+    points: int
+    has_visibility: bool = True
+    sigmas: tuple[float, ...] = ()

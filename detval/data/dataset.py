@@ -3,13 +3,14 @@
 import enum
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from detval.data.catalog import Classes, Images, Limbs, Naming
+from detval.data.catalog import Classes, Images, Limbs, Naming, PoseFormat
 from detval.data.shapes import Shapes
 from detval.geometry.iou_types import IOU_TYPES
 from detval.io.keys import Key
@@ -25,6 +26,7 @@ class Flag(enum.IntEnum):
     DIFFICULT = 2
     IGNORE = 4
     NO_KEYPOINTS = 8
+    REPEATED = 16  # A YOLO label row that equals an earlier one of its file.
 
 
 class CheckedCells(NamedTuple):
@@ -70,6 +72,9 @@ class GroundTruth:
     selected: Bools | None = None  # The images to score, if not all.
     checked: CheckedCells | None = None
     skeletons: dict[Key, Limbs] = field(default_factory=dict)  # By class id.
+    pose_format: PoseFormat | None = None
+    corrupt_images: Mapping[Key, str] = field(default_factory=dict)  # Why Ultralytics' loader would skip each.
+    other_splits: tuple[str, ...] = ()  # See Records.
     warnings: tuple[str, ...] = ()
     choices: Choices = field(default_factory=lambda: Choices(""))  # What was read, and how.
 
@@ -83,6 +88,13 @@ class GroundTruth:
     def numbered_classes(self) -> Classes:
         """The classes as the source numbers them, which `listed_classes` and detections' numbers refer to."""
         return self.classes if self.class_map is None else self.class_map.before
+
+    @property
+    def stated_or_seen_pose_format(self) -> PoseFormat | None:
+        """Where the rows hold another number of keypoints than the source says, the rows are right."""
+        points = self.shapes.keypoint_count()
+        is_as_stated = not points or (self.pose_format is not None and self.pose_format.points == points)
+        return self.pose_format if is_as_stated else PoseFormat(points)
 
     def take(self, rows: Array) -> "GroundTruth":
         """Some of the objects, given in rising order, with all images and classes."""
@@ -104,6 +116,7 @@ class GroundTruth:
             digest = hashlib.sha256(json.dumps([*lists, shapes.corners, self.normalised]).encode())
             # What was loaded for other runs must not count.
             flags = self.flags if needs.has_keypoints else self.flags & ~np.uint8(Flag.NO_KEYPOINTS)
+            flags = flags & ~np.uint8(Flag.REPEATED)  # It follows from the rest.
             _digest(digest, (self.image, self.label, flags, self.area, self.checked, shapes.boxes))
             is_boxed = shapes.boxes is not None and not np.isnan(shapes.boxes).any()
             if needs.has_keypoints or not is_boxed:

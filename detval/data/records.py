@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from detval.data.catalog import Classes, Images, Limbs, Naming
+from detval.data.catalog import Classes, Images, Limbs, Naming, PoseFormat
 from detval.data.masks import Masks
 from detval.io.keys import Key, Keys
 from detval.io.origin import Origin
@@ -28,7 +28,7 @@ class Records:
     angle_format: str | None = None  # If the format fixes it.
     masks: Masks | None = None
     keypoints: Ragged | None = None
-    # By COCO's names: score, area, iscrowd, difficult, ignore, num_keypoints.
+    # By COCO's names: score, area, iscrowd, difficult, ignore, num_keypoints. Also repeated: see Flag.
     numbers: dict[str, Floats] = field(default_factory=dict)
     file_name: Keys | None = None  # Of each row's image, where rows state it besides an id.
     images: Images | None = None  # Those that the source lists, with objects or without.
@@ -44,6 +44,9 @@ class Records:
     checked: list[tuple[Key, Key, bool]] = field(default_factory=list)  # Image, class, partial: see CheckedCells.
     skeletons: dict[Key, Limbs] = field(default_factory=dict)  # By class id.
     first_pixel: int = 0  # The number that the format gives to an image's first pixel.
+    pose_format: PoseFormat | None = None
+    corrupt_images: dict[Key, str] = field(default_factory=dict)  # See GroundTruth.
+    other_splits: tuple[str, ...] = ()  # Those of the source that were not read.
     warnings: list[str] = field(default_factory=list)
     choices: Choices = field(default_factory=lambda: Choices(""))
 

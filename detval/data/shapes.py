@@ -23,6 +23,20 @@ class Shapes:
     keypoints: Ragged | None = None  # x, y, visibility for each point
     only_for: str | None = None  # The IoU type that they were read for, if the other forms were skipped.
 
+    @property
+    def are_oriented(self) -> bool:
+        """Whether every row is an oriented box, or a polygon of four points as YOLO writes one."""
+        if self.quads is not None:
+            return len(self.quads) > 0 and not np.isnan(self.quads[:, 0]).any()
+        if self.masks is None or not len(self.masks.kind):
+            return False
+        has_one_ring = (self.masks.kind == POLYGONS) & (np.diff(self.masks.parts) == 1)
+        return bool(has_one_ring.all() and (self.masks.numbers.lengths == 8).all())
+
+    def keypoint_count(self) -> int:
+        """The most that any row has."""
+        return 0 if self.keypoints is None else int(self.keypoints.lengths.max(initial=0)) // 3
+
     def take(self, rows: Array) -> "Shapes":
         return Shapes(
             None if self.boxes is None else self.boxes[rows],

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from detval.data.catalog import PoseFormat
 from detval.data.dataset import Flag
 from detval.errors import InputError, quote, require_choice
 from detval.geometry.iou_types import IOU_TYPES, IouType
@@ -17,6 +18,7 @@ from detval.runtime.interface import option_name, spelled
 AreaRange = tuple[str, float, float]
 
 MAX_THRESHOLDS, MAX_CAPS, MAX_AREA_RANGES = 1001, 100, 100
+MAX_INPUT_SIZE = 4096
 ANY_AREA: AreaRange = ("all", 0.0, 1e300)
 
 _COCO_THRESHOLDS = tuple(np.linspace(0.5, 0.95, 10).tolist())
@@ -193,7 +195,7 @@ _STANDARD = {
         must_touch=False,
         best_blocks=False,
         ignored_flags=0,
-        dropped_flags=Flag.CROWD,
+        dropped_flags=Flag.CROWD | Flag.REPEATED,
         box_area_share=0.53,
         probiou=True,
         input_size=640,
@@ -256,9 +258,22 @@ def make_protocol(
         changes["sigmas"] = _sigmas(sigmas, protocol)
     if (dilation_ratio := options.get("dilation_ratio")) is not None:
         changes["dilation_ratio"] = _dilation_ratio(dilation_ratio, protocol)
+    if (input_size := options.get("input_size")) is not None:
+        changes["input_size"] = _input_size(input_size, protocol)
     if (extra_metrics := options.get("extra_metrics")) is not None:
         changes["extra_metrics"] = _extra_metrics(extra_metrics)
     return replace(protocol, **changes) if changes else protocol
+
+
+def with_sigmas_of(pose_format: PoseFormat | None, protocol: Protocol) -> Protocol:
+    """For where the user gives none: the sigmas that the ground truth states, or else the protocol's for its points."""
+    if pose_format is None or not protocol.needs.has_keypoints:
+        return protocol
+    if pose_format.sigmas:
+        return replace(protocol, sigmas=pose_format.sigmas)
+    if protocol.even_sigmas and (pose_format.points, pose_format.has_visibility) != (len(COCO_SIGMAS), True):
+        return replace(protocol, sigmas=(1 / pose_format.points,) * pose_format.points)
+    return protocol
 
 
 def _for_keypoints(protocol: Protocol) -> Protocol:
@@ -347,6 +362,17 @@ def _dilation_ratio(value: float, protocol: Protocol) -> float:
     if not ratios or not 0 < ratios[0] <= 1:
         raise InputError(f"{option}: found {quote(value)}, expected {expected}")
     return ratios[0]
+
+
+def _input_size(value: int, protocol: Protocol) -> int:
+    option, expected = option_name("input_size"), f"a whole number of pixels from 32 to {MAX_INPUT_SIZE:,}"
+    if protocol.input_size is None or not protocol.needs.is_raster or protocol.needs.is_eroded:
+        needed = spelled({"protocol": "ultralytics", "iou_type": "segm"})
+        raise InputError(f"{option}: it applies to {needed}, and this run is {protocol.name} {protocol.iou_type}")
+    sizes = _numbers("input_size", value, expected, 1)
+    if not sizes or not (32 <= sizes[0] <= MAX_INPUT_SIZE and sizes[0].is_integer()):
+        raise InputError(f"{option}: found {quote(value)}, expected {expected}")
+    return 32 * math.ceil(sizes[0] / 32)  # Ultralytics rounds it up to its networks' stride.
 
 
 def is_extra_metric(name: object) -> bool:

@@ -62,6 +62,9 @@ def make_scope(
         asked = np.zeros(len(truth.images), np.bool_)
         asked[find_images(list(image_ids), truth.images, "image_ids")] = True
         selected = asked if selected is None else asked & selected
+    if protocol.skips_corrupt_images and truth.corrupt_images:
+        is_sound = np.array([key not in truth.corrupt_images for key in truth.images.ids], np.bool_)
+        selected = is_sound if selected is None else is_sound & selected
     known = detections.classes
     if classes is None and not protocol.class_agnostic:
         return Scope(truth.images, known, selected)

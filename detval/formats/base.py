@@ -15,7 +15,7 @@ from detval.io.lines import sample_rows
 from detval.io.readings import Basis, Choices
 from detval.runtime.threads import thread_count
 
-# The options of `detval.options.InputOptions`. A protocol adds "iou_type" and "drops_unknown_images".
+# The options of `detval.options.InputOptions`. A protocol adds those of `api.reading_under`.
 ReadingOptions = Mapping[str, Any]
 Rows = list[list[str]]
 

@@ -12,6 +12,7 @@ from detval.data.boxes import split_box_format
 from detval.data.catalog import Images
 from detval.data.dataset import Detections, GroundTruth
 from detval.data.join.detections import join_detections
+from detval.data.join.images import join_images
 from detval.data.join.lookup import MISSING, find_images, look_up_images
 from detval.data.records import Records
 from detval.data.sameness import have_same_rows
@@ -27,7 +28,7 @@ from detval.io.origin import Origin
 from detval.io.readings import Choices, Reading
 from detval.options import DetectionOptions, EitherSideOptions, InputOptions
 from detval.runtime.declared import is_path
-from detval.runtime.interface import advice, option_name
+from detval.runtime.interface import advice, option_name, spelled
 from detval.runtime.output import guarded, note_inputs
 
 _NEED_THE_SOURCE = ("ground_truth_format", "split", "columns", "image_labels", "hierarchy")
@@ -53,7 +54,7 @@ def load_truth(source: object, options: ReadingOptions) -> GroundTruth:
         else:
             request = _request(source, options, None)
             truth = assemble_ground_truth(_read_truth(request))
-            truth.choices.reread = _to_reread(request.source) if truth.choices.others else None
+            truth.choices.reread = _to_reread(request.source) if truth.choices.others or truth.other_splits else None
         truth = _with_class_map(_with_image_set(in_pixels(_with_sizes(truth))))
     truth.choices.files = frozenset(run.inputs)
     return truth
@@ -100,13 +101,41 @@ def join(records: Records, truth: GroundTruth, options: ReadingOptions) -> Detec
     _settle_angles(records)
     with guarded() as run:
         given = "detection_names" if options.get("detection_names") is not None else "names"
-        detections = join_detections(records, truth, read_names(options.get(given)), given)
+        try:
+            detections = join_detections(records, truth, read_names(options.get(given)), given)
+        except InputError:
+            _refuse_other_split(records, truth)
+            raise
     choices.files |= run.inputs
     if not len(records):  # No option can be at odds with nothing.
         choices.applied.update(DetectionOptions.__annotations__)
     if not (choices.others or truth.choices.others):
         choices.reread = None
     return detections
+
+
+def _refuse_other_split(records: Records, truth: GroundTruth) -> None:
+    """If the detections' images are all in another split of the ground truth, say so. Training's is the largest."""
+    if not truth.other_splits or _has_images(records, truth):
+        return
+    for split in sorted(truth.other_splits, key=lambda name: name.lower().startswith("train")):
+        try:
+            other = load_truth(truth.choices.reread, {**truth.choices.options, "split": split})
+        except InputError:
+            continue
+        if _has_images(records, other):
+            raise InputError(
+                f"{records.origin.source}: its images are all in the split {quote(split)} of {truth.choices.source}, "
+                f"and the split {quote(truth.choices.taken['split'])} was read. Choose with {spelled({'split': split})}"
+            ) from None
+
+
+def _has_images(records: Records, truth: GroundTruth) -> bool:
+    try:
+        join_images(replace(records, choices=records.choices.copy()), truth)
+    except InputError:
+        return False
+    return True
 
 
 def require_applied(options: ReadingOptions, sources: Iterable[Choices]) -> None:

@@ -34,6 +34,7 @@ FORMATS = (
     Format("coco", ("json",), _BOTH, writes="file"),
     Format("voc", ("xml", "text"), _BOTH, writes="new folder"),
     Format("yolo", ("text", "yaml"), _BOTH, writes="new folder"),
+    Format("ndjson", ("json",), _TRUTH),
     Format("text", ("text",), _BOTH),
     Format("csv", ("table", "frame", "json", "text"), _BOTH),
     Format("cvat", ("xml",), _TRUTH),

@@ -13,6 +13,7 @@ from detval.data.validation import first
 from detval.geometry.base import Candidates, Extents, Geometry, OverlapRules, stated_or
 from detval.geometry.overlap import box_area, box_corners, shared_area
 from detval.runtime.arrays import Floats, Floats2D
+from detval.runtime.interface import advice
 from detval.runtime.jit import kernel
 from detval.runtime.ragged import Ragged
 
@@ -131,6 +132,9 @@ def box_geometry(truth: GroundTruth, detections: Detections, rules: OverlapRules
         objects, found = _clipped(objects, sizes[truth.image]), _clipped(found, sizes[detections.image])
         if np.isnan(sizes[detections.image]).any():
             warnings = (f"Boxes are not clipped to images of unknown size, as this protocol asks{sizes_advice()}.",)
+    if detections.shapes.are_oriented and truth.shapes.are_oriented:
+        remedy = advice("score them as they are with {iou_type=obb}")
+        warnings += (f"Both sides are oriented boxes, and the upright boxes around them were scored{remedy}.",)
     refine: Callable[[Candidates], Floats] | None = None
     if rules.single_precision:
         refine = _SinglePrecision(objects, found, NETWORK_SIZE if truth.normalised else 1)

@@ -12,7 +12,7 @@ import numpy as np
 
 from detval.data.masks import POLYGONS, Masks
 from detval.geometry.base import Candidates, Geometry, Reach, in_single_precision
-from detval.geometry.masks import MaskSet
+from detval.geometry.masks import MaskOverlaps, MaskSet
 from detval.geometry.overlap import overlap_ratios
 from detval.geometry.painting import Brush, Spread, count_owners, paint
 from detval.runtime.arrays import Array, Bools, Bools2D, Bytes2D, Floats, Indices, Indices2D, Longs2D
@@ -56,7 +56,7 @@ class _Frame(NamedTuple):
         """The pixels that the loader makes of a polygon: it adds points, and cuts their fractions off, in float32."""
         points = (ring.reshape(-1, 2) / self.original).astype(np.float32)
         corners = np.arange(len(points) + 1)
-        steps = np.sort(np.concatenate([corners, np.linspace(0, len(points), max(_OUTLINE_POINTS - len(points), 0))]))
+        steps = np.sort(np.concatenate([corners, np.linspace(0, len(points), max(_OUTLINE_POINTS - len(corners), 0))]))
         pixels = np.empty((len(steps), 2))
         for axis in range(2):
             fractions = np.interp(steps, corners, points[corners % len(points), axis]).astype(np.float32)
@@ -69,7 +69,7 @@ class _Frame(NamedTuple):
 class _Overlaps:
     objects: MaskSet
     detections: MaskSet
-    by_image: Groups  # of the objects
+    by_image: Groups  # of the objects that take part
     input_size: int
 
     def __call__(self, candidates: Candidates) -> Floats:
@@ -95,11 +95,11 @@ class _Overlaps:
         own, slots = np.unique(detection, return_inverse=True)
         masks = self.detections.canvas.masks.take(own)
         brush = Brush.of(_at_whole_pixels(masks), frame.original, frame.from_image())
-        owner = (np.searchsorted(rows, drawn) + 1).astype(np.int32)
+        owner = np.where(np.isin(drawn, rows), np.searchsorted(rows, drawn), len(rows)).astype(np.int32) + 1
         shared, found_area = np.empty((2, len(owner)))
-        scratch = np.zeros(frame.padded, np.uint8), np.zeros(len(rows) + 1, np.int64)
+        scratch = np.zeros(frame.padded, np.uint8), np.zeros(len(rows) + 2, np.int64)
         count_owners(brush, slots.astype(np.int32), owner, owners, *scratch, shared, found_area)
-        drawn_area = np.bincount(owners.ravel(), minlength=len(rows) + 1)[owner].astype(np.float64)
+        drawn_area = np.bincount(owners.ravel(), minlength=len(rows) + 2)[owner].astype(np.float64)
         return overlap_ratios(shared, found_area, drawn_area, is_region)
 
     def _owners(self, rows: Indices, frame: _Frame) -> Indices2D:
@@ -118,9 +118,11 @@ class _Overlaps:
         return owners
 
 
-def letterbox_geometry(exact: Geometry, objects: MaskSet, detections: MaskSet, input_size: int) -> Geometry:
-    """`input_size` is the length to which an image's longer side is resized."""
-    overlaps = _Overlaps(objects, detections, group_rows(objects.canvas.image, len(objects.canvas.sizes)), input_size)
+def letterbox_geometry(exact: Geometry, masks: MaskOverlaps, is_dropped: Bools, input_size: int) -> Geometry:
+    """Dropped objects hide no others. `input_size` is the length to which an image's longer side is resized."""
+    canvas = masks.objects.canvas
+    by_image = group_rows(canvas.image, len(canvas.sizes), np.flatnonzero(~is_dropped).astype(np.int32))
+    overlaps = _Overlaps(masks.objects, masks.detections, by_image, input_size)
     return exact._replace(refine=overlaps, reach=Reach(overlaps.reach))
 
 

@@ -135,7 +135,8 @@ def mask_geometry(truth: GroundTruth, detections: Detections, rules: OverlapRule
         return geometry
     from detval.geometry.letterbox import letterbox_geometry
 
-    return letterbox_geometry(geometry, masks.objects, masks.detections, rules.input_size)
+    is_dropped = (truth.flags & np.uint8(rules.dropped_flags)) != 0
+    return letterbox_geometry(geometry, masks, is_dropped, rules.input_size)
 
 
 def measured_masks(truth: GroundTruth, detections: Detections, threads: int) -> tuple[Geometry, MaskOverlaps]:

@@ -70,7 +70,8 @@ def test_repeated_label_rows_under_ultralytics(tmp_path):
     row = ("a 1", "cat", (10, 20, 60, 70))
     labels, predictions = write(tmp_path / "gt", yolo([row, row])), write(tmp_path / "dt", yolo([(*row, 0.5)]))
     [warning] = detval.evaluate(labels, predictions, "ultralytics").warnings
-    assert "a 1.txt: line 2. Each counts here" in warning
+    assert warning.startswith("Left out 1 repeated label row")
+    assert warning.endswith("a 1.txt: line 2.")
 
 
 def test_track_ids_in_place_of_scores(tmp_path):

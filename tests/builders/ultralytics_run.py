@@ -91,7 +91,8 @@ def predictions(rng, validator, batch, index, scores):
             if points is not None:
                 hull = cv2.convexHull(points) + rng.uniform(-1, 1, 2) * most
                 cv2.fillPoly(mask, [hull.round().astype(np.int32)], 1)
-    return {name: torch.tensor(values, dtype=torch.float32) for name, values in found.items()}
+    ranked = np.argsort(-found["conf"])  # As NMS leaves them.
+    return {name: torch.tensor(values[ranked], dtype=torch.float32) for name, values in found.items()}
 
 
 def validate(rng, folder, task, imgsz):

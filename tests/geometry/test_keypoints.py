@@ -6,7 +6,8 @@ import pytest
 import detval
 from detval.geometry import keypoints
 from detval.geometry.base import Candidates
-from tests.builders.scenes import reference_eval
+from tests.builders.files import write
+from tests.builders.scenes import packed, reference_eval
 from tests.engine.test_coco import assert_same
 
 
@@ -51,6 +52,29 @@ def test_ties_go_as_in_pycocotools(count, monkeypatch):
         found, drawn = np.repeat(ranked, 3).astype(np.int32), np.tile(3 * image + np.arange(3, dtype=np.int32), 3)
         similarity = result.inputs.geometry.refine(Candidates(found, drawn, np.zeros(9, np.bool_), 0.0))
         assert similarity.tolist() == reference.ious[image + 1, 1].ravel().tolist()
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+@pytest.mark.parametrize(
+    ("first", "others"),
+    [
+        ((), ("bbox",)),
+        ((), ("segmentation",)),
+        (("segmentation",), ("segmentation",)),
+        (("segmentation",), ("segmentation", "bbox")),
+        (("segmentation", "bbox"), ("segmentation", "bbox")),
+    ],
+)
+def test_the_first_result_decides_the_sizes(first, others, from_file, tmp_path):
+    document, poses = tied_scene(0, 17)
+    mask = packed([[0, 0, 0, 20, 20, 20, 20, 0]])
+    for image in document["images"]:
+        image["height"], image["width"] = mask["size"]
+    shapes = {"bbox": [0, 0, 50, 50], "segmentation": mask}
+    poses = [pose | {name: shapes[name] for name in (others if row else first)} for row, pose in enumerate(poses)]
+    reference = reference_eval(document, poses, "keypoints")
+    source = write(tmp_path, {"poses.json": poses}) / "poses.json" if from_file else poses
+    assert_same(detval.evaluate(document, source, iou_type="keypoints"), reference)
 
 
 def test_a_crowd_is_not_tried_pair_by_pair(monkeypatch):

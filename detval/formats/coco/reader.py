@@ -39,7 +39,7 @@ def read(files: list[File], request: Request) -> Records:
         if records is None:
             document = load_json(file) if document is None else document
             records = coco.from_document(document, file.name, fields)
-        if not (iou_type and needs and needs.is_box and coco.lacks_boxes(records)):
+        if not (iou_type and _needs_other_shapes(records, file, request)):
             break
     assert records is not None
     records.only_for = iou_type
@@ -52,6 +52,12 @@ def read(files: list[File], request: Request) -> Records:
         records.classes = records.classes or coco.classes_in_records(document)
     fixed_layout(request, "xywh")
     return records
+
+
+def _needs_other_shapes(records: Records, file: File, request: Request) -> bool:
+    if request.needs is not None and request.needs.has_keypoints:
+        return request.is_detections and coco.takes_areas_from_masks(records, file)
+    return request.needs is not None and request.needs.is_box and coco.lacks_boxes(records)
 
 
 def _has_more_than_is_scanned(file: File, is_detections: bool, wants_angles: bool) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from detval.data.catalog import Classes, Images, Limbs
+from detval.data.catalog import Classes, Images, Limbs, PoseFormat
 from detval.data.join.lookup import stem_of
 from detval.data.masks import Masks
 from detval.data.records import Records
@@ -22,6 +22,7 @@ from detval.io.documents import expecting
 from detval.io.files import File
 from detval.io.json_lines import as_list as as_list
 from detval.io.keys import Key, Keys, as_key
+from detval.io.kinds import json_keys
 from detval.io.origin import Origin
 from detval.io.readings import Basis, Choices, Reading
 from detval.io.values import as_floats
@@ -48,6 +49,12 @@ def fields_for(is_detections: bool, iou_type: str | None) -> tuple[str, ...]:
 def lacks_boxes(records: Records) -> bool:
     """If so, the other shapes are needed even where only boxes are scored."""
     return len(records) > 0 and (records.boxes is None or bool(np.isnan(records.boxes[:, 0]).any()))
+
+
+def takes_areas_from_masks(records: Records, file: File) -> bool:
+    """Whether keypoint results start with a mask and no box. pycocotools then measures the masks."""
+    lacks_box = len(records) > 0 and (records.boxes is None or bool(np.isnan(records.boxes[0, 0])))
+    return lacks_box and "segmentation" in json_keys(file)
 
 
 def scan(file: File, fields: Collection[str], threads: int) -> Records | None:
@@ -227,6 +234,7 @@ def _described(records: Records, document: Mapping[str, Any] | None) -> Records:
         with expecting(f"{source}: categories", "a list of records, each with an id and a name"):
             records.classes = _classes(document["categories"], source)
             records.has_root_class = _has_root_class(document["categories"])
+            records.pose_format = _pose_format(document["categories"])
             records.skeletons = _skeletons(document["categories"], records.classes.ids)
     return records
 
@@ -272,6 +280,11 @@ def _skeletons(rows: Sequence[Mapping[str, Any]], ids: Sequence[Key]) -> dict[Ke
             limbs = np.array(row["skeleton"], np.int64).reshape(-1, 2)
             skeletons[key] = (limbs + (limbs.min() == 0)).tolist()
     return skeletons
+
+
+def _pose_format(categories: Sequence[Mapping[str, Any]]) -> PoseFormat | None:
+    counts = {len(names) for row in categories if isinstance(names := row.get("keypoints"), list) and names}
+    return PoseFormat(counts.pop()) if len(counts) == 1 else None
 
 
 def _class_key(value: Any) -> Key:

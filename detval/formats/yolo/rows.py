@@ -1,92 +1,100 @@
-"""YOLO's label and prediction rows."""
+"""The shapes and scores in YOLO's label and prediction rows."""
 
 import numpy as np
 
 from detval.data.boxes import as_sizes, enclosing_boxes
+from detval.data.catalog import PoseFormat
 from detval.data.masks import Masks
 from detval.data.records import Records
 from detval.data.validation import first
 from detval.errors import InputError, plural
 from detval.formats.base import Request
-from detval.io.lines import Lines
-from detval.io.readings import Basis, Reading
-from detval.runtime.arrays import Bools, Floats
+from detval.formats.shared.box_layouts import fixed_layout
+from detval.formats.yolo.row_layouts import (
+    AND_THE_CONFIDENCE,
+    has_track_id,
+    pose_format_of_predictions,
+    pose_length,
+)
+from detval.runtime.arrays import Bools, Floats, Longs
 from detval.runtime.ragged import Ragged, offsets_of
 
-_COCO_POINTS = 17
-_AND_THE_CONFIDENCE = ", and then the confidence; Ultralytics writes it with save_conf=True"
+
+def add_predictions(records: Records, numbers: Ragged, request: Request) -> None:
+    """Rows are a shape and a score. A tracker adds an id, which is not scored."""
+    pose = pose_format_of_predictions(numbers, records.origin, request)
+    lengths = numbers.lengths
+    has_room = lengths == pose_length(pose) + 2 if pose else (lengths % 2 == 0) & (lengths > 4)
+    if (is_tracked := has_track_id(numbers, has_room)).any():
+        request.choices.not_read.append("track ids")
+    lengths = lengths - 1 - is_tracked
+    if (row := first(is_malformed(lengths, pose))) is not None:
+        raise _length_fault(records, row, numbers.lengths[row], pose, AND_THE_CONFIDENCE)
+    records.numbers["score"] = scores = numbers.values[numbers.offsets[:-1] + lengths]
+    if (scores > 1).any() and (scores == np.round(scores)).all():
+        records.warnings.append(
+            f"The scores of all {plural(len(scores), 'detection')} are whole numbers, as at "
+            f"{records.origin.at(int(scores.argmax()))}. If they are track ids, predict with save_conf=True."
+        )
+    _add_shapes(records, numbers, lengths, pose, request)
 
 
-def _first_four(lines: Lines) -> Floats:
-    return lines.numbers.values[lines.numbers.offsets[:-1, None] + np.arange(4)]
+def add_labels(records: Records, numbers: Ragged, pose: PoseFormat | None, request: Request) -> None:
+    if (row := first(is_malformed(numbers.lengths, pose))) is not None:
+        raise _length_fault(records, row, numbers.lengths[row], pose)
+    _add_shapes(records, numbers, numbers.lengths, pose, request)
 
 
-def _settle_keypoints(lines: Lines, stated: int, request: Request) -> int:
-    """How many keypoints follow each box, or 0 if the rows are boxes and polygons.
-
-    `stated` is the count of a data.yaml, or of the ground truth.
-    """
-    lengths = np.unique(lines.numbers.lengths) - request.is_detections
-    length = int(lengths[0]) if len(lengths) == 1 else 0
-    if stated and request.is_detections and length + 1 in (4 + 2 * stated, 4 + 3 * stated):
-        found = f"a box and {plural(stated, 'keypoint')} after the class"
-        raise InputError(f"{lines.origin.at(0)}: found {found}, expected them{_AND_THE_CONFIDENCE}")
-    readings = []
-    if stated and length in (4 + 2 * stated, 4 + 3 * stated):
-        readings.append(Reading("poses", stated, basis=Basis.STATED))
-    elif length > 4 and (length - 4) % 3 == 0 and _may_be_poses(lines, length, request):
-        readings.append(Reading("poses", (length - 4) // 3, basis=Basis.STATED))
-    readings.append(Reading("boxes" if (lengths <= 4).all() else "polygons", 0, basis=Basis.DEFAULT))
-    return request.choices.settle("geometry", readings)
+def is_malformed(lengths: Longs, pose: PoseFormat | None) -> Bools:
+    """Whether each of these counts of numbers is no shape."""
+    if pose:
+        return (lengths != 4) & (lengths != pose_length(pose))
+    return (lengths < 4) | (lengths % 2 == 1)
 
 
-def _may_be_poses(lines: Lines, length: int, request: Request) -> bool:
-    """For rows that are all as long as a box with keypoints of x, y and visibility."""
-    if request.needs is not None and request.needs.has_keypoints:
-        return True
-    if request.is_detections:  # A polygon without its score is as long as a pose with one.
-        return length == 4 + 3 * _COCO_POINTS
-    flags = lines.numbers.values.reshape(-1, length)[:, 6::3]
-    return length % 2 == 1 or bool(np.isin(flags, (0, 1, 2)).all() and (flags == 2).any())
-
-
-def add_shapes(records: Records, lines: Lines, stated_keypoints: int, request: Request) -> None:
-    """Rows are `cx cy w h`, then any keypoints; or a polygon's x and y. Predictions end with their score."""
-    values, offsets = lines.numbers
-    has_scores = request.is_detections
-    lengths = lines.numbers.lengths - has_scores
-    keypoint_count = _settle_keypoints(lines, stated_keypoints, request)
-    is_pose = keypoint_count > 0
-    is_box = (lengths == 4) | is_pose
-    if (row := first(~is_box & ((lengths < 6) | (lengths % 2 == 1)))) is not None:
-        expected = "cx, cy, width and height, or a polygon's x and y"
-        if has_scores:
-            expected += _AND_THE_CONFIDENCE
-        found = plural(lengths[row] + has_scores, "number")
-        raise InputError(f"{records.origin.at(row)}: found {found} after the class, expected {expected}")
-    records.boxes, records.box_format = _first_four(lines), "cxcywhn"
-    if has_scores:
-        records.numbers["score"] = scores = values[offsets[1:] - 1]
-        if (scores > 1).any() and (scores == np.round(scores)).all():
-            records.warnings.append(
-                f"The scores of all {plural(len(scores), 'detection')} are whole numbers, as at "
-                f"{records.origin.at(int(scores.argmax()))}. If they are track ids, predict with save_conf=True."
-            )
-    if is_pose and len(records):
-        points = _parts(lines.numbers, is_box, 4, has_scores).values.reshape(len(records), keypoint_count, -1)
-        if points.shape[2] == 2:  # Without flags, a negative coordinate marks a point that is not labelled.
-            points = np.dstack([points, (points >= 0).all(axis=2)])
-        records.keypoints = Ragged.of_table(points.reshape(len(records), -1))
-    elif not is_box.all():
-        polygons = _parts(lines.numbers, ~is_box, 0, has_scores)
-        enclosing = as_sizes(enclosing_boxes(polygons)[~is_box], corners=True)
+def centred_boxes(numbers: Ragged, lengths: Longs, is_polygon: Bools) -> Floats:
+    """Each row's first four numbers, or the box around its polygon."""
+    boxes = numbers.values[numbers.offsets[:-1, None] + np.arange(4)]
+    if is_polygon.any():
+        enclosing = as_sizes(enclosing_boxes(_parts(numbers, 0, lengths * is_polygon))[is_polygon], corners=True)
         enclosing[:, :2] += enclosing[:, 2:] / 2
-        records.masks, records.boxes[~is_box] = Masks.of_polygons(polygons), enclosing
+        boxes[is_polygon] = enclosing
+    return boxes
 
 
-def _parts(numbers: Ragged, is_wanted: Bools, skip_first: int, skip_last: int) -> Ragged:
-    """The wanted rows without their first and last few numbers; the other rows are left empty."""
-    lengths = (numbers.lengths - skip_first - skip_last) * is_wanted
+def keypoints_of(numbers: Ragged, is_pose: Bools, pose: PoseFormat) -> Floats:
+    """Pose x point x (x, y and perhaps visibility)."""
+    values = _parts(numbers, 4, (pose_length(pose) - 4) * is_pose).values
+    return values.reshape(int(is_pose.sum()), pose.points, 3 if pose.has_visibility else 2)
+
+
+def _length_fault(records: Records, row: int, length: int, pose: PoseFormat | None, more: str = "") -> InputError:
+    other = f"and {plural(pose.points, 'keypoint')}" if pose else "or a polygon's x and y"
+    found = f"{plural(length, 'number')} after the class"
+    return InputError(f"{records.origin.at(row)}: found {found}, expected cx, cy, width and height, {other}{more}")
+
+
+def _add_shapes(records: Records, numbers: Ragged, lengths: Longs, pose: PoseFormat | None, request: Request) -> None:
+    """The first `lengths` numbers of each row are `cx cy w h` and any keypoints, or a polygon's x and y."""
+    is_longer = lengths > 4
+    records.boxes = centred_boxes(numbers, lengths, is_longer & (pose is None))
+    records.box_format = fixed_layout(request, "cxcywhn")
+    if pose:
+        points = keypoints_of(numbers, is_longer, pose)
+        if not pose.has_visibility:  # Then a negative coordinate marks a point that is not labelled.
+            points = np.dstack([points, (points >= 0).all(axis=2)])
+        records.keypoints = Ragged(points.ravel(), offsets_of(3 * pose.points * is_longer))
+        request.choices.state("geometry", "poses")
+    elif is_longer.any():
+        records.masks = Masks.of_polygons(_parts(numbers, 0, lengths * is_longer))
+        request.choices.state("geometry", "polygons")
+    else:
+        request.choices.state("geometry", "boxes")
+    request.choices.state("box_format", records.box_format, box_format="cxcywh")
+
+
+def _parts(numbers: Ragged, start: int, lengths: Longs) -> Ragged:
+    """So many numbers of each row, from its position `start`."""
     offsets = offsets_of(lengths)
-    starts = np.repeat(numbers.offsets[:-1] + skip_first - offsets[:-1], lengths)
+    starts = np.repeat(numbers.offsets[:-1] + start - offsets[:-1], lengths)
     return Ragged(numbers.values[starts + np.arange(offsets[-1])], offsets)

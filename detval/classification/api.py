@@ -104,11 +104,11 @@ def classify_file(
     **options: Unpack[FileOptions],
 ) -> ClassificationResult:
     """`evaluate_classification` for a table, whose columns are recognised by name unless they are given."""
+    columns = {"label_column": label_column, "prediction_column": prediction_column, "score_columns": score_columns}
     with guarded() as run:
-        table = read_labels(path, label_column, prediction_column, score_columns, label_separator)
-    predictions = table.predictions if options.get("score_threshold") is None else None
+        table = read_labels(path, {**columns, "label_separator": label_separator, **options})
     try:
-        result = evaluate_classification(table.labels, predictions, table.scores, **{**table.options, **options})
+        result = evaluate_classification(table.labels, table.predictions, table.scores, **{**table.options, **options})
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     result.warnings[:0] = table.warnings

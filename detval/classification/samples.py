@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from detval.classification.answers import YES_AND_NO, is_yes, plain, respellings
 from detval.classification.label_sets import LabelSets
-from detval.classification.table import adds_up_to_one
+from detval.classification.score_columns import adds_up_to_one
 from detval.data.join.lookup import folded
 from detval.data.validation import first
 from detval.errors import InputError, listing, plural, quote
@@ -18,9 +19,6 @@ from detval.io.tensors import to_numpy
 from detval.runtime.arrays import Array, Bools
 from detval.runtime.interface import option_name
 from detval.runtime.ragged import Ragged, offsets_of
-
-# The second of each pair is the positive class.
-_YES_AND_NO = ((0, 1), (-1, 1), ("false", "true"), ("no", "yes"), ("n", "y"), ("negative", "positive"), ("neg", "pos"))
 
 
 @dataclass(eq=False)
@@ -174,6 +172,8 @@ def _settle_classes(used: list[list[Key]], named: list[Key] | None, columns: int
     spelling = {
         v: number if has_numbers and (number := as_number(v)) is not None else v for v in (*values, *(named or ()))
     }
+    respelled = respellings([spelling[value] for value in used[0]] if used else (), spelling.values())
+    spelling = {value: respelled.get(key, key) for value, key in spelling.items()}
     distinct = list(dict.fromkeys(spelling[value] for value in values))
     are_indexes = all(isinstance(key, int) and 0 <= key < len(named or range(columns)) for key in distinct)
     if named is not None:
@@ -199,9 +199,13 @@ def _single_label(
 ) -> Samples:
     used = [truth.values, predicted.values if predicted else []]
     is_one_column = scores is not None and scores.shape[1] == 1
-    if is_one_column and named is None and len(seen := {*used[0], *used[1]}) == 1:
+    respelled = respellings(used[0], used[1])
+    seen = {respelled.get(value, value) for own in used for value in own}
+    if named is None and not respelled:
+        _require_same_kind(*used)
+    if is_one_column and named is None and len(seen) == 1:
         (only,) = seen  # The other class of a binary task is absent.
-        pair = next((pair for pair in _YES_AND_NO if only in pair), (only, f"not {only}"))
+        pair = next((pair for pair in YES_AND_NO if only in pair), (only, f"not {only}"))
         used.append([*pair] if positive is None or positive == only else [_key(positive, Origin("positive"), 0)])
     classes, position = _settle_classes(used, named, 0 if scores is None or is_one_column else scores.shape[1])
     if is_one_column and len(classes) != 2:
@@ -222,6 +226,16 @@ def _single_label(
     return samples
 
 
+def _require_same_kind(labels: list[Key], predictions: list[Key]) -> None:
+    """Names on one side and numbers on the other could never agree."""
+    kinds = [{as_number(value) is None for value in side} for side in (labels, predictions)]
+    if kinds in ([{True}, {False}], [{False}, {True}]):
+        raise InputError(
+            f"found the labels {listing(labels)} and the predictions {listing(predictions)}, expected names on both "
+            "sides or numbers on both"
+        )
+
+
 def _fits_better_from_one(samples: Samples) -> bool:
     truth = np.asarray(samples.truth)
     if samples.scores is None or samples.scores.shape[1] == 1 or not truth.all():
@@ -230,24 +244,18 @@ def _fits_better_from_one(samples: Samples) -> bool:
     return bool(np.count_nonzero(offsets == 1) > 2 * np.count_nonzero(offsets == 0) + 2)
 
 
-def _plain(key: Key) -> Key:
-    """The number that a class spells, or else its name in lower case."""
-    if isinstance(key, int):
-        return key
-    number = as_number(key)
-    return key.lower() if number is None else number
-
-
 def _positive(classes: list[Key], positive: Any, is_needed: bool) -> int | None:
     if positive is not None:
-        spelled = [str(key) for key in classes]
-        if len(classes) != 2 or (name := str(_key(positive, Origin("positive"), 0))) not in spelled:
+        spelled, key = [str(key) for key in classes], _key(positive, Origin("positive"), 0)
+        if str(key) not in spelled and is_yes(key) is not None:
+            key = next((own for own in classes if is_yes(own) == is_yes(key)), key)
+        if len(classes) != 2 or (name := str(key)) not in spelled:
             raise InputError(f"positive: found {quote(positive)}, expected one of two classes: {listing(classes)}")
         return spelled.index(name)
-    plain = [_plain(key) for key in classes]
-    for no, yes in _YES_AND_NO:
-        if {no, yes} == set(plain):
-            return plain.index(yes)
+    words = [plain(key) for key in classes]
+    for no, yes in YES_AND_NO:
+        if {no, yes} == set(words):
+            return words.index(yes)
     if is_needed:
         raise InputError(f"scores: say which of {listing(classes)} they are for, with {option_name('positive')}")
     return None

@@ -12,8 +12,10 @@ from detval.geometry.masks import MaskSet, mask_sizes
 from detval.geometry.oriented import corners_of
 from detval.geometry.outlines import polygon_boxes, require_masks
 from detval.geometry.overlap import overlap_ratios
+from detval.geometry.tangles import MAX_CROSSINGS, MAX_SELF_CROSSINGS, require_untangled
+from detval.io.origin import Origin
 from detval.runtime.arrays import Array, Bools, Floats, Longs
-from detval.runtime.ragged import offsets_of
+from detval.runtime.ragged import Ragged, offsets_of
 
 
 def _repaired(polygons: Array) -> Array:
@@ -46,15 +48,21 @@ def polygon_overlaps(found: Array, drawn: Array, is_region: Bools, floor: float)
 class _PolygonOverlaps:
     objects: Array
     detections: Array
+    origin: Origin  # of the detections
 
     def __call__(self, candidates: Candidates) -> Floats:
         found, drawn = self.detections[candidates.detection], self.objects[candidates.object]
+        most_crossings = shapely.get_num_coordinates(found).astype(np.int64) * shapely.get_num_coordinates(drawn)
+        for pair in np.flatnonzero(most_crossings > MAX_CROSSINGS).tolist():
+            where = f"{self.origin.at(candidates.detection[pair])}: its segmentation and an object's"
+            require_untangled(found[pair], drawn[pair], MAX_CROSSINGS, where)
         return polygon_overlaps(found, drawn, candidates.is_region, candidates.floor)
 
 
 def polygon_geometry(truth: GroundTruth, detections: Detections, rules: OverlapRules, threads: int) -> Geometry:
     objects, found = regions_of(truth, threads), regions_of(detections, threads)
-    return Geometry(_extents(objects, truth), _extents(found, detections), _PolygonOverlaps(objects, found))
+    overlaps = _PolygonOverlaps(objects, found, detections.origin)
+    return Geometry(_extents(objects, truth), _extents(found, detections), overlaps)
 
 
 def _extents(regions: Array, side: GroundTruth | Detections) -> Extents:
@@ -74,7 +82,7 @@ def regions_of(side: GroundTruth | Detections, threads: int) -> Array:
             chosen = require_masks(masks.take(rows), len(rows), origin)
             if chosen.kind[0] == POLYGONS:
                 polygon_boxes(chosen, origin)
-                regions[rows] = _united_rings(chosen)
+                regions[rows] = _united_rings(chosen, origin)
             else:
                 image = side.image[rows]
                 pixels = MaskSet(chosen, image, mask_sizes(side.images, (chosen, image)), side.images, origin)
@@ -82,18 +90,29 @@ def regions_of(side: GroundTruth | Detections, threads: int) -> Array:
     return regions
 
 
-def _united_rings(masks: Masks) -> Array:
+def _united_rings(masks: Masks, origin: Origin) -> Array:
     has_area = masks.numbers.lengths >= 6
     rings = masks.numbers.take(np.flatnonzero(has_area))
     of_point = np.repeat(np.arange(has_area.sum()), rings.lengths // 2)
-    polygons = _repaired(
-        np.asarray(shapely.polygons(shapely.linearrings(rings.values.reshape(-1, 2), indices=of_point)))
-    )
+    polygons = np.asarray(shapely.polygons(shapely.linearrings(rings.values.reshape(-1, 2), indices=of_point)))
     offsets = offsets_of(has_area)[masks.parts]
+    _require_untangled_rings(Ragged(polygons, offsets), rings.lengths // 2, origin)
+    polygons = _repaired(polygons)
     regions = polygons[offsets[:-1]]
     for row in np.flatnonzero(np.diff(offsets) > 1):
         regions[row] = shapely.union_all(polygons[offsets[row] : offsets[row + 1]])
     return regions
+
+
+def _require_untangled_rings(rings: Ragged, points: Longs, origin: Origin) -> None:
+    """Only those with enough `points` to pass a limit are looked at."""
+    row_points = np.diff(offsets_of(points)[rings.offsets])
+    for row in np.flatnonzero(row_points**2 > 2 * MAX_CROSSINGS).tolist():
+        require_untangled(rings.row(row), None, MAX_CROSSINGS, f"{origin.at(row)}: segmentation")
+    long_rings = np.flatnonzero(points**2 > 2 * MAX_SELF_CROSSINGS)
+    for ring in long_rings[~shapely.is_valid(rings.values[long_rings])].tolist():
+        where = f"{origin.at(rings.row_of(ring))}: segmentation"
+        require_untangled(rings.values[ring], None, MAX_SELF_CROSSINGS, where)
 
 
 def _pixel_regions(masks: MaskSet, threads: int) -> Array:

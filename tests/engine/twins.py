@@ -63,6 +63,8 @@ def average_precision(hits, positives, interpolation):
         levels = np.linspace(0, 1, 101)
         heights = np.interp(levels, [0, *recall, recall[-1], 1], envelope([1, *precision, 0, 0]))
         return (np.diff(levels) * (heights[1:] + heights[:-1]) / 2).sum()
+    if interpolation == "raw-trapezoid":
+        return (np.diff(recall) * (precision[1:] + precision[:-1]) / 2).sum()
     if interpolation in ("none", "all-point"):
         return (np.diff(recall, prepend=0) * (precision if interpolation == "none" else envelope(precision))).sum()
     steps = {"11-point": 10, "101-point": 100}[interpolation]

@@ -306,3 +306,43 @@ def test_a_pickles_classes_are_in_the_order_of_the_file(tmp_path):
     cells = [[np.array([[0, 0, 9, 9, 0.5]] * (label == 0)).reshape(-1, 5) for label in range(3)] for _ in range(3)]
     found = write(tmp_path, {"dt.pkl": pickle.dumps(cells)})
     assert {row[1] for row in rows(detval.load_detections(found, truth))} == {CLASSES[-1]}
+
+
+def test_only_the_ground_truth_of_two_open_tables_is_misread(tmp_path):
+    found = table(
+        "image,class,score,x,y,w,h", [(image, name, score, *xywh(box)) for image, name, box, score in DETECTIONS]
+    )
+    write(tmp_path, {"gt.csv": centres(OBJECTS, "image,class,x,y,w,h"), "dt.csv": found})
+    options = 'detection_box_format="xywh", box_format="cxcywh"'
+    with pytest.raises(InputError, match=rf"gt\.csv: found two readings of its box format.*{options}"):
+        detval.evaluate(tmp_path / "gt.csv", tmp_path / "dt.csv")
+
+
+def test_image_ids_that_are_the_stems_of_other_files():
+    truth = coco()
+    for image, stem in zip(truth["images"], (2, 1, 3), strict=True):
+        image["file_name"] = f"{stem}.jpg"
+    by_stem = [record | {"image_id": 3 - record["image_id"]} for record in RESULTS]
+    with pytest.raises(InputError, match=r'\(by id\) gives an AP50 of 0\.000.*join_images="name"'):
+        detval.evaluate(truth, by_stem)
+    wanted = detval.evaluate(truth, RESULTS).metrics["AP"]
+    assert detval.evaluate(truth, by_stem, join_images="name").metrics["AP"] == wanted > 0.5
+
+
+def test_a_few_boxes_outside_the_image_do_not_make_the_score_the_last_number(tmp_path):
+    lines = ["cat 0.95 0.1 0.1 0.15 0.15\n"] * 9 + ["cat 0.95 0.99 0.5 0.3 0.2\n"]
+    assert set(detval.load_detections(write(tmp_path, {"a 1.txt": "".join(lines)}), coco()).score) == {0.95}
+
+
+def test_two_sets_of_columns_for_the_box(tmp_path):
+    header = "image,class,xmin,ymin,xmax,ymax,cx,cy,w,h\n"
+    assert len(detval.load_ground_truth(write(tmp_path, {"gt.csv": header + "a,cat,0,0,20,20,10,10,20,20"}))) == 1
+    with pytest.raises(InputError, match="2 readings of its box: xmin, ymin, xmax, ymax; cx, cy"):
+        detval.load_ground_truth(write(tmp_path, {"gt.csv": header + "a,cat,0,0,20,20,50,50,20,20"}))
+
+
+def test_a_split_is_not_taken_for_another(tmp_path):
+    folder = write(tmp_path, {"train2017/gt.json": coco(), "valid/gt.json": coco([])})
+    assert [len(detval.load_ground_truth(folder, split=own)) for own in ("Train", "val")] == [len(OBJECTS), 0]
+    with pytest.raises(InputError, match="split: found 'test'"):
+        detval.load_ground_truth(folder, split="test")

@@ -169,8 +169,9 @@ def benchmark(
     predictor = Predictor(ground_truth, run_folder, output, options)
     plan_output(report := Path(output, REPORT_NAME))
     task = Task.prepare(ground_truth, protocol, iou_type, options)
-    scoring = only(RankingOptions, options) | only(ResamplingOptions, options) | only(ThreadOptions, options)
-    scoring |= {"protocol": task.protocol, "image_ids": task.image_ids, "classes": task.classes}
+    rules = only(ThreadOptions, options)
+    rules |= {"protocol": task.protocol, "image_ids": task.image_ids, "classes": task.classes}
+    scoring = rules | only(RankingOptions, options) | only(ResamplingOptions, options)
     with hidden():
         compare(task.truth, {"none": []}, **scoring)  # Refuses what could not be scored, before the long work.
 
@@ -184,8 +185,9 @@ def benchmark(
     if earlier := [name for name in names_in(output, RECORD_SUFFIX) if name not in known]:
         warnings.append(f"{output} also holds {listing(earlier)}, which this run does not rank.")
     try:
-        page = write_report(task.truth, results, report, images=predictor.images, exif=predictions.exif, **scoring)
-    except MissingExtraError as error:
+        taken = scoring if len(results) > 1 else rules  # A report on one entry ranks nothing.
+        page = write_report(task.truth, results, report, images=predictor.images, exif=predictions.exif, **taken)
+    except (InputError, MissingExtraError) as error:
         page = None
         warnings.append(f"No report is written: {error}")
     comparison = (page and page.comparison) or compare(task.truth, results, **scoring)

@@ -18,10 +18,10 @@ def command(ground_truth: str, checkpoints: tuple[str, ...], **values: Any) -> N
 
     The results are for `detval eval` and `detval compare`. This needs the torch extra.
     """
-    from detval.display.terminal import print_warnings, progress
+    from detval.display.terminal import print_text, print_warnings, progress
     from detval.prediction import predict
 
     with progress():
         predictions = predict(ground_truth, checkpoints, **options.given(values))
-    click.echo(str(predictions), nl=False)
+    print_text(str(predictions))
     print_warnings(predictions.warnings)

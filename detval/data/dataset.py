@@ -69,6 +69,7 @@ class GroundTruth:
     is_classless: bool = False
     has_root_class: bool = False
     class_map: ClassMap | None = None
+    has_measured_sizes: bool = False  # Some sizes are not stated, but those of the pictures as they are shown.
     selected: Bools | None = None  # The images to score, if not all.
     checked: CheckedCells | None = None
     skeletons: dict[Key, Limbs] = field(default_factory=dict)  # By class id.

@@ -229,6 +229,7 @@ def _with_sizes(truth: GroundTruth) -> GroundTruth:
         pictures = sizes.pictures_in(open_source(folder).files)
         if np.isnan(images.sizes).any():
             images = sizes.with_sizes(images, sizes.measure_pictures(pictures))
+            truth = replace(truth, has_measured_sizes=True)
     return replace(truth, images=images)
 
 

@@ -53,8 +53,9 @@ class OutputFolder:
                     break
             taken.add(name.casefold())
             named[name] = entry
-            for file in self._files(name):
-                plan_output(file)
+            if name not in self.records or holder.fingerprint != entry.record.fingerprint:
+                for file in self._files(name):
+                    plan_output(file)
         return named
 
     def reuse(self, name: str, wanted: RunRecord, needs_device: bool) -> bool:

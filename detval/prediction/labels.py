@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from detval.data.dataset import GroundTruth
-from detval.data.join.lookup import classes_by_name, folded
-from detval.errors import InputError, import_extra, listing, plural, quote
+from detval.data.join.class_finder import ClassFinder
+from detval.data.join.lookup import MISSING, folded
+from detval.data.standard_classes import COCO_IDS, COCO_NAMES
+from detval.errors import InputError, listing, plural, quote
 from detval.formats.shared.names import read_names
 from detval.io.keys import Key, as_number
 from detval.io.readings import Basis, Choices, Reading
@@ -56,14 +58,18 @@ class _Link(NamedTuple):
 
 def class_keys(truth: GroundTruth) -> list[Key]:
     """Names, unless there are real ids: a reader cannot tell whether YOLO's indexes in JSON count from 0 or 1."""
-    return list(truth.classes.ids if truth.class_naming == "id" else truth.classes.names)
+    if truth.class_map is None:
+        return list(truth.classes.ids if truth.class_naming == "id" else truth.classes.names)
+    # Results go through the class map when they are read, so each has the key of a class that the map leads here.
+    before = class_keys(replace(truth, classes=truth.numbered_classes, class_map=None))
+    return [before[truth.class_map.positions.index(position)] for position in range(len(truth.classes))]
 
 
 class Labeller:
     """`given` is the option `labels`, which is checked at once."""
 
     def __init__(self, truth: GroundTruth, given: Names | None, drops_unknown: bool) -> None:
-        self._truth, self._drops_unknown = truth, drops_unknown
+        self._truth, self._finder, self._drops_unknown = truth, ClassFinder(truth), drops_unknown
         self._given = None if given is None else self._as_given(given)
 
     def labels(self, head: Head, source: str, is_baseline: bool) -> Labels:
@@ -123,16 +129,17 @@ class Labeller:
     def _rule(self, name: str) -> _Link | None:
         """None for ids that are no numbers."""
         if name == "coco":
-            return self._by_name(name, dict(enumerate(_coco_names())))
-        positions = range(len(self._truth.classes))
-        if name in _FIRST_LABELS:
-            return _Link(name, {position + _FIRST_LABELS[name]: position for position in positions}, [])
-        numbers = [as_number(key) for key in self._truth.classes.ids]
-        by_id = {number: position for position, number in enumerate(numbers) if number is not None}
-        return _Link(name, by_id, []) if len(by_id) == len(positions) else None
+            link = self._by_name(name, dict(zip(COCO_IDS, COCO_NAMES, strict=True)))
+            return link._replace(positions=dict.fromkeys(range(_COCO_LABELS), MISSING) | link.positions)
+        ids = self._finder.numbered.ids
+        first = _FIRST_LABELS.get(name)
+        labels = [as_number(key) if first is None else first + index for index, key in enumerate(ids)]
+        linked = zip(labels, self._finder.by_id(ids), strict=True)
+        positions = {label: position for label, position in linked if label is not None}
+        return _Link(name, positions, []) if len(positions) == len(ids) else None
 
     def _by_name(self, name: str, names: Mapping[int, str]) -> _Link:
-        positions = classes_by_name(list(names.values()), self._truth.classes)
+        positions = self._finder.by_name(list(names.values()))
         lost = (own for own, position in zip(names.values(), positions, strict=True) if position < 0)
         unknown = [own for own in lost if folded(own) not in _NO_CLASS]
         return _Link(name, dict(zip(names, positions, strict=True)), unknown)
@@ -170,9 +177,3 @@ class Labeller:
             described = f"{option} describes {min(link.positions)} to {needed - 1}"
             return f"its weights have the labels 0 to {head.size - 1}, but {described}{advice(NAMES_ADVICE)}"
         return None
-
-
-def _coco_names() -> list[str]:
-    """The labels of torchvision's COCO weights."""
-    detection = import_extra("torchvision.models.detection", "torch")
-    return detection.FasterRCNN_ResNet50_FPN_Weights.COCO_V1.meta["categories"]

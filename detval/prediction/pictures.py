@@ -92,6 +92,7 @@ def find_pictures(
     pictures = run_tasks(lambda task: _inspected(*task), tasks, threads, "Images")
     if not any(picture.orientation for picture in pictures):
         return Pictures(pictures, {})
+    pictures = _without_measured_evidence(pictures, truth, exif)
     setting = _settled_exif(pictures, os.fspath(folder), exif)
     settled = [own._replace(exif=str(setting.value)) if own.orientation and not own.exif else own for own in pictures]
     return Pictures(settled, {"exif": setting})
@@ -168,6 +169,19 @@ def _has_deep_colour(picture: Any) -> bool:
         if ";16" in str(arguments) and picture.format != "BMP":  # In BMP, that counts all three channels.
             return True
     return max(getattr(picture, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, [8])) > 8
+
+
+def _without_measured_evidence(pictures: list[Picture], truth: GroundTruth, given: str | None) -> list[Picture]:
+    """A size that the ground truth took from the picture is that as it is shown, and tells nothing of the boxes."""
+    are_fractions = truth.choices.taken.get("box_format", "").endswith("n")
+    if not (truth.has_measured_sizes or (are_fractions and "image_sizes" not in truth.choices.applied)):
+        return pictures
+    if are_fractions and given == "ignore" and any(picture.exif == "apply" for picture in pictures):
+        raise InputError(
+            f"{truth.origin.source}: its boxes are fractions of the pictures as EXIF turns them"
+            + advice("give the sizes of their stored pixels with {image_sizes}")
+        )
+    return [picture._replace(exif=None) if picture.exif == "apply" else picture for picture in pictures]
 
 
 def _settled_exif(pictures: list[Picture], folder: str, given: str | None) -> Setting:

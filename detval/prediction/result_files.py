@@ -33,7 +33,7 @@ def read_results(sources: Sequence[Source], task: Task, scratch: Path) -> dict[S
                 entries[source] = Entry.of(source, "", error)
     read = [entry.choices for entry in entries.values() if entry.choices]
     if len(read) == len(entries):  # An option may have been meant for a file that failed.
-        task.require_applied([*read, Choices("the models", applied={"drop_unknown_classes"})])
+        task.require_applied([*read, Choices("the models", applied={"drop_unknown_classes", "class_map"})])
     return entries
 
 

@@ -149,7 +149,8 @@ def _refuse_input(name: str, status: os.stat_result | None, inputs: Iterable[str
     """Links and letter case give a file many paths, so files are told apart by their status."""
     if status is not None and stat.S_ISREG(status.st_mode):
         for other in filter(None, map(_status, inputs)):
-            if os.path.samestat(status, other):
+            # An output that has been replaced since may have left its number to a new file.
+            if os.path.samestat(status, other) and (now := _status(name)) and os.path.samestat(now, other):
                 raise InputError(f"{name}: this is an input, and an output may not replace it")
 
 

@@ -162,7 +162,7 @@ def with_classes(lab, classes):
         (8, {3: "disc", 7: "square"}, "id"),
         (91, {3: "disc", 7: "square"}, "id"),
         (91, {1: "person", 3: "car"}, "id"),
-        (91, {100: "person", 200: "car"}, "coco"),
+        (91, {100: "person", 200: "sofa"}, "coco"),
     ],
 )
 def test_labels_follow_from_the_heads_size(lab, predicted, size, classes, rule):
@@ -194,6 +194,16 @@ def test_labels_that_are_open_are_refused(lab, predicted, size, classes, message
 def test_stored_names_say_what_labels_mean(results_of, weights, stored):
     swapped = [record | {"category_id": 10 - record["category_id"]} for record in results_of(weights)]
     assert results_of({"model": weights, **stored}) == swapped
+
+
+@pytest.mark.parametrize(
+    ("stored", "renames"),
+    [({}, {"disc": "shape", "square": "shape"}), ({"classes": ["round", "square"]}, {"round": "disc"})],
+)
+def test_a_class_map_applies_to_labels_too(lab, weights, tmp_path, stored, renames):
+    torch.save({"model": weights, **stored}, tmp_path / "model.pth")
+    options = {"architecture": small_rcnn, "images": lab / "images", "class_map": renames, "metric": "AP50"}
+    assert detval.benchmark(lab / "truth.json", tmp_path, tmp_path / "out", **options).ranking[0].value > 0.7
 
 
 def test_labels_that_score_far_better_in_another_order_are_refused(lab, predicted, weights, tmp_path):

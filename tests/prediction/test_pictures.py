@@ -59,6 +59,27 @@ def test_stated_sizes_settle_it_for_all_pictures(tmp_path, size, reading, other)
         pictures_of(tmp_path, {"sideways.png": size}, other)
 
 
+def test_sizes_that_were_measured_tell_nothing(tmp_path):
+    for folder in ("images", "labels"):
+        (tmp_path / folder).mkdir()
+    save(tmp_path / "images/a.png", 6)
+    (tmp_path / "labels/a.txt").write_text("0 0.5 0.5 0.5 0.5\n")
+    coco = {"images": [{"id": 1, "file_name": "a.png"}], "categories": [{"id": 1, "name": "a"}], "annotations": []}
+
+    def pixels(source, exif, **options):
+        truth = detval.load_ground_truth(source, images=tmp_path / "images", **options)
+        return find_pictures(truth, [0], tmp_path / "images", exif, 1).each[0].pixels()
+
+    for source in (coco, tmp_path / "labels"):
+        with pytest.raises(detval.InputError, match="2 readings of its EXIF orientation"):
+            pixels(source, None)
+        assert np.array_equal(pixels(source, "apply"), shown(6))
+    assert np.array_equal(pixels(coco, "ignore"), STORED)
+    with pytest.raises(detval.InputError, match="its boxes are fractions of the pictures as EXIF turns them"):
+        pixels(tmp_path / "labels", "ignore")
+    assert np.array_equal(pixels(tmp_path / "labels", None, image_sizes={"a": (4, 2)}), STORED)
+
+
 def test_an_upright_picture_leaves_nothing_open(tmp_path):
     save(tmp_path / "a.jpg", 1)
     assert pictures_of(tmp_path, {"a.jpg": (4, 2)}).settings == {}

@@ -14,6 +14,7 @@ def test_they_score_as_their_own_files_do_and_compare_takes_the_output(tmp_path,
     done = detval.benchmark(SAMPLE / truth, paths, tmp_path, bootstrap=100)
     assert (done.best, done.table()["epoch"]) == ("epoch_12", [12, 6])
     assert done.ranking == detval.compare(SAMPLE / truth, paths, bootstrap=100).ranking
+    assert done.ranking == detval.compare(SAMPLE / truth, tmp_path, bootstrap=100).ranking
     assert done.sources["detections of epoch_6"]["path"] == str(paths[0])
 
 

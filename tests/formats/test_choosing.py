@@ -330,7 +330,7 @@ def test_image_ids_that_are_the_stems_of_other_files():
 
 
 def test_a_few_boxes_outside_the_image_do_not_make_the_score_the_last_number(tmp_path):
-    lines = ["cat 0.95 0.1 0.1 0.15 0.15\n"] * 9 + ["cat 0.95 0.99 0.5 0.3 0.2\n"]
+    lines = ["cat 0.95 0.1 0.5 0.2 0.2\n"] * 9 + ["cat 0.95 0.99 0.5 0.3 0.2\n"]
     assert set(detval.load_detections(write(tmp_path, {"a 1.txt": "".join(lines)}), coco()).score) == {0.95}
 
 

@@ -108,6 +108,8 @@ def _settle_box(columns: FieldTable) -> tuple[str, tuple[str, ...]]:
     """Of several sets of columns for the box, those that the user names win, and then those whose names say most."""
     whole = [(layout, fields) for layout, fields in BOXES if all(field in columns for field in fields)]
     whole = [box for box in whole if not columns.chosen.isdisjoint(box[1])] or whole
+    if whole[0][0] == "xyxy":  # A width and a height beside two corners may be the image's.
+        whole = [box for box in whole if box[0] != "xywh"]
 
     def same(first: tuple[str, tuple[str, ...]], second: tuple[str, tuple[str, ...]]) -> bool:
         trial = replace(columns, used=dict(columns.used))

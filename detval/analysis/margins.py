@@ -14,7 +14,7 @@ from detval.runtime.arrays import Array, Floats, Longs
 FEWEST_UNITS = 4  # With fewer, no difference is tested.
 
 _MOST_BLOCKS = 200  # More units are dealt into this many blocks, at which the margin is 1% wider than for endless ones.
-_MOST_DRAWS, _DRAWS_PER_BATCH = 1000, 100
+_MOST_DRAWS, _DRAWS_PER_BATCH, _CLASSES_PER_BATCH = 1000, 100, 1000
 # A unit of four times the share is taken to be twice as precise. That lies between images that are independent and
 # images that all go alike, and keeps the stated confidence under both (benchmarks/ties.py).
 _PRECISION_POWER = 0.5
@@ -126,5 +126,8 @@ def _shares(draws: Longs, objects: Floats) -> Floats:
 
 def _deviation(samples: Floats) -> Floats:
     """Of each column, without the resamples in which it is undefined."""
-    counts = np.maximum(np.count_nonzero(~np.isnan(samples), axis=0), 1)
-    return np.sqrt(np.nansum((samples - np.nansum(samples, axis=0) / counts) ** 2, axis=0) / counts)
+    deviations = []
+    for part in np.split(samples, range(_CLASSES_PER_BATCH, samples.shape[1], _CLASSES_PER_BATCH), axis=1):
+        counts = np.maximum(np.count_nonzero(~np.isnan(part), axis=0), 1)
+        deviations.append(np.sqrt(np.nansum((part - np.nansum(part, axis=0) / counts) ** 2, axis=0) / counts))
+    return np.concatenate(deviations)

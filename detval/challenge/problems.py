@@ -48,11 +48,15 @@ class RefusedError(InputError):
         self.problems = merged(problems)
         super().__init__(self.problems)
 
-    def __str__(self) -> str:
+    @property
+    def lines(self) -> list[str]:
         lines = ["The submission is refused. Its problems, by kind:"]
         for problem in self.problems:
             lines += [f"  {problem.heading}", *(f"    {example}" for example in problem.examples)]
-        return "\n".join(lines)
+        return lines
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)
 
 
 def refusal(kind: str, message: str) -> RefusedError:

@@ -25,8 +25,8 @@ def create(ground_truth: str, folder: str, **values: Any) -> None:
     """Make a challenge of the ground truth GT in a new FOLDER. Hand out only FOLDER/kit."""
     from detval import challenge
     from detval.display.result_tables import describe
-    from detval.display.table import printable, source_lines
-    from detval.display.terminal import print_warnings, progress
+    from detval.display.table import source_lines
+    from detval.display.terminal import print_lines, print_warnings, progress
     from detval.errors import plural
 
     with progress():
@@ -40,7 +40,7 @@ def create(ground_truth: str, folder: str, **values: Any) -> None:
         *source_lines({"ground_truth": made.truth.choices.to_dict()}),
         f"Give participants {os.path.join(folder, 'kit')}, and keep the rest of {folder} secret.",
     ]
-    click.echo("\n".join(map(printable, lines)))
+    print_lines(lines)
     print_warnings(made.warnings)
 
 
@@ -108,10 +108,8 @@ def rank(folder: str, submissions: str, **values: Any) -> None:
 def export(folder: str, destination: str, **values: Any) -> None:
     """Write what to upload to Codabench, CodaLab, EvalAI and Kaggle into a new folder, DESTINATION."""
     from detval import challenge
-    from detval.display.table import printable
-    from detval.display.terminal import print_warnings
+    from detval.display.terminal import print_lines, print_warnings
 
     files = challenge.export(folder, destination, **values)
-    for path in files:
-        click.echo(printable(str(path)))
+    print_lines(map(str, files))
     print_warnings(files.warnings)

@@ -26,8 +26,8 @@ def command(
     ground_truth: str, checkpoints: tuple[str, ...], margin: float | None, significant: bool, **values: Any
 ) -> None:
     """Rank the checkpoints DT... and say which differences are real."""
-    from detval.display.table import csv_text, printable, tables_markdown
-    from detval.display.terminal import progress
+    from detval.display.table import csv_text, tables_markdown
+    from detval.display.terminal import print_lines, progress
     from detval.io.documents import json_text
     from detval.workflows.compare import compare, require_margin
 
@@ -50,7 +50,7 @@ def command(
     side = "below" if comparison.criterion.sign > 0 else "above"
     for name in failed:
         loss = f"{abs(comparison.difference(name).value):.4f} {comparison.metric}"
-        message = f"{name} is {side} {comparison.baseline} by {loss}, past the margin of {margin:g}"
-        click.echo(f"gate failed: {printable(message)}", err=True)
+        message = f"gate failed: {name} is {side} {comparison.baseline} by {loss}, past the margin of {margin:g}"
+        print_lines([message], to_errors=True)
     if failed:
         raise SystemExit(GATE_FAILED)

@@ -248,7 +248,10 @@ class ChallengeOptions(TypedDict, total=False):
     limit_unpacked_bytes: Annotated[
         int | None, Option("The largest submission when unpacked.", f"{LIMITS['unpacked_bytes']:,}", "N")
     ]
-    limit_files: Annotated[int | None, Option("The most files in a submission.", f"{LIMITS['files']:,}", "N")]
+    limit_files: Annotated[
+        int | None,
+        Option("The most files in a submission. The default grows with the images.", f"{LIMITS['files']:,}", "N"),
+    ]
     limit_detections: Annotated[
         int | None, Option("The most detections in a submission.", f"{LIMITS['detections']:,}", "N")
     ]

@@ -15,6 +15,8 @@ from detval.engine.scope import Scope
 from detval.engine.scorecard import Inputs, Scorecard
 from detval.io.keys import Key
 from detval.io.readings import Choices
+from detval.options import ResamplingOptions, Unpack
+from detval.runtime.declared import takes
 from detval.runtime.output import PathLike
 
 if TYPE_CHECKING:
@@ -137,14 +139,9 @@ class Result(Scorecard, ShownAsTables):
         """A row for each class and distinct score, with precision, recall and false positives per image."""
         return rows.curve_rows(self, iou)
 
+    @takes(ResamplingOptions)
     def bootstrap(
-        self,
-        resamples: int = 1000,
-        *,
-        seed: int = 0,
-        confidence: float = 0.95,
-        groups: "ImageGroups | None" = None,
-        metrics: Sequence[str] | str | None = None,
+        self, resamples: int = 1000, *, metrics: Sequence[str] | str | None = None, **options: Unpack[ResamplingOptions]
     ) -> "Intervals":
         """Intervals for the summary metrics, or those named in `metrics`, and for each class's AP.
 
@@ -153,7 +150,7 @@ class Result(Scorecard, ShownAsTables):
         """
         from detval.analysis.bootstrap import Resampling, bootstrap
 
-        return bootstrap(self, Resampling(resamples, seed, confidence, groups), metrics)
+        return bootstrap(self, Resampling.of({"bootstrap": resamples, **options}), metrics)
 
     def errors(
         self, *, classes: Key | Sequence[Key] | None = None, iou: float | None = None, background_iou: float = 0.1

@@ -17,12 +17,11 @@ from detval.challenge.folder import Challenge, secret_files, write_files
 from detval.challenge.handout import handout
 from detval.challenge.kit import KIT_FILE, READING_OPTIONS, Kit, Limits, kit_document
 from detval.challenge.splitting import check_split, draw_split, extend_split
-from detval.challenge.succession import Succession, succeed
 from detval.data.dataset import CheckedCells, GroundTruth
 from detval.data.join.detections import sizes_advice
 from detval.engine.protocol import Protocol
 from detval.engine.summary import headline_of, metric_named
-from detval.errors import InputError, listing, quote
+from detval.errors import InputError, quote
 from detval.formats.loading import require_applied
 from detval.io.documents import json_text
 from detval.io.files import File
@@ -34,9 +33,10 @@ from detval.runtime.output import PathLike, plan_output, replacing
 from detval.runtime.sorting import places_in
 
 # They name the files or classes of one set of detections.
-NOT_FOR_CHALLENGES = ("classes", "detection_format", "detection_columns", "detection_names")
+_NOT_FOR_CHALLENGES = ("classes", "detection_format", "detection_columns", "detection_names")
 _DEFAULTS = {"name": "Challenge", "private": 0.5}
 _GUESSABLE_SEED = 2**64
+_NOTES = 100
 
 
 @takes(CreateOptions)
@@ -58,33 +58,22 @@ def create(
 
     task = Task.prepare(ground_truth, protocol or (old.kit.protocol if old else None), iou_type, settings)
     metric = metric_named(task.protocol, settings.get("metric") or headline_of(task.protocol))
-    truth, unit = _scored_part(task, settings)
-    is_withdrawn, warnings = (
-        np.zeros(len(truth.images), np.bool_),
-        [*truth.warnings, *_check_image_list(truth, settings)],
-    )
-    seed, share = settings.get("seed", secrets.randbits(128)), float(settings["private"])
-    if old is None:
-        is_private = draw_split(len(truth.images), unit, share, seed)
-    else:
-        succession = succeed(old, truth)
-        truth, is_withdrawn, unit = succession.truth, succession.is_withdrawn, _groups_after(old, succession, unit)
-        is_private = extend_split(old, succession, unit, share, seed)
-        warnings += succession.warnings
+    truth, group = _scored_part(task, settings)
+    warnings = [*truth.warnings, *_check_image_list(truth, settings), *_warnings_of_split(settings, old)]
+    if "limit_files" not in settings:  # A submission may have a file for each image or class, and some notes.
+        limits = replace(limits, files=max(limits.files, len(truth.images) + len(truth.classes) + _NOTES))
+    seed, share = int(settings.get("seed", secrets.randbits(128))), float(settings["private"])
+    split = draw_split(truth, group, share, seed) if old is None else extend_split(old, truth, group, share, seed)
 
-    kit = kit_document(
-        Kit(str(settings["name"]), task.protocol, metric.name, limits, task.reading, truth, is_withdrawn)
-    )
-    columns = to_columns(truth, task.protocol) | {"is_private": is_private} | ({} if unit is None else {"group": unit})
-    split = {"private": share, "seed": int(seed), "by_group": unit is not None}
-    secret, kit_text = secret_files(columns, kit, split, truth.warnings), json_text(kit)
-    stored = secret | {KIT_FILE: kit_text.encode(errors="backslashreplace")}
-    challenge = Challenge.of_files(
-        Path(folder), {name: File(name, partial(bytes, own)) for name, own in stored.items()}
-    )
-    warnings += check_split(challenge)
-    if share and seed < _GUESSABLE_SEED:
-        warnings.append("Whoever guesses this seed can work out the split. Without one, a secret seed is drawn.")
+    kit = Kit(str(settings["name"]), task.protocol, metric.name, limits, task.reading, split.truth, split.is_withdrawn)
+    document = kit_document(kit)
+    drawing = {"private": share, "seed": seed, "by_group": split.group is not None}
+    secret = secret_files(to_columns(split.truth, task.protocol) | split.columns(), document, drawing, truth.warnings)
+    kit_text = json_text(document).encode(errors="backslashreplace")
+    # It is opened as it will be stored, so that nothing is written unless that works.
+    files = {name: File(name, partial(bytes, own)) for name, own in (secret | {KIT_FILE: kit_text}).items()}
+    challenge = Challenge.of_files(Path(folder), files)
+    warnings += [*split.warnings, *check_split(challenge)]
     with replacing(folder, "new folder") as draft:
         write_files((draft / KIT_FILE).parent, handout(challenge.kit, kit_text))
         write_files(draft, secret, are_secret=True)
@@ -93,7 +82,7 @@ def create(
 
 def _settings(options: Mapping[str, Any], old: Challenge | None) -> dict[str, Any]:
     """The options, checked and with their defaults."""
-    for name in NOT_FOR_CHALLENGES:
+    for name in _NOT_FOR_CHALLENGES:
         if name in options:
             raise InputError(f"{option_name(name)}: this option does not apply to a challenge")
     inherited: dict[str, Any] = {}
@@ -119,7 +108,7 @@ def _scored_part(task: Task, settings: Mapping[str, Any]) -> tuple[GroundTruth, 
     truth, kept = task.truth, np.arange(len(task.truth.images))
     if trial.scope.selected is not None:
         kept = kept[trial.scope.selected]
-    unit = None if (groups := settings.get("groups")) is None else group_codes(groups, truth.images, kept)
+    group = None if (groups := settings.get("groups")) is None else group_codes(groups, truth.images, kept)
     position, checked = places_in(kept, len(truth.images)), truth.checked
     if checked is not None:
         rows = position[checked.image] >= 0
@@ -128,7 +117,8 @@ def _scored_part(task: Task, settings: Mapping[str, Any]) -> tuple[GroundTruth, 
     images = truth.images.take(kept.tolist())
     if task.protocol.needs.is_raster and np.isnan(images.sizes).any():
         raise InputError(f"{truth.origin.source}: a challenge on masks needs the size of every image{sizes_advice()}")
-    return replace(truth, images=images, image=position[truth.image], checked=checked, listed=None, selected=None), unit
+    truth = replace(truth, images=images, image=position[truth.image], checked=checked, listed=None, selected=None)
+    return truth, group
 
 
 def _check_image_list(truth: GroundTruth, settings: Mapping[str, Any]) -> list[str]:
@@ -143,16 +133,13 @@ def _check_image_list(truth: GroundTruth, settings: Mapping[str, Any]) -> list[s
     return []
 
 
-def _groups_after(old: Challenge, succession: Succession, unit: Array | None) -> Array | None:
-    """The groups that are given, or else the earlier ones."""
-    if unit is not None:
-        groups = np.arange(len(succession.old_place)) + unit.max() + 1  # A withdrawn image is alone.
-        groups[succession.place] = unit
-        return groups
-    if old.group is None:
-        return None
-    if (is_new := succession.old_place < 0).any():
-        images = listing(succession.truth.images.ids[row] for row in np.flatnonzero(is_new))
-        remedy = advice("give the groups of all the images with {groups}")
-        raise InputError(f"{old.path}: this challenge is split by groups, and has none for {images}{remedy}")
-    return old.group[succession.old_place]
+def _warnings_of_split(settings: Mapping[str, Any], old: Challenge | None) -> list[str]:
+    if old is not None:
+        is_changed = settings["private"] != old.private_share
+        return ["No image changes sides, so the private share holds only for new images."] if is_changed else []
+    if "seed" not in settings or not settings["private"]:
+        return []
+    if settings["seed"] < _GUESSABLE_SEED:
+        return ["Whoever guesses this seed can work out the split. Without one, a secret seed is drawn."]
+    remedy = advice("To correct an earlier challenge, use {split_from}.", lead=" ")
+    return [f"A seed gives the same split only for the very same images.{remedy}"]

@@ -1,35 +1,54 @@
 """Which images are private, and whether both sides can be ranked."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from detval.analysis.bootstrap import Resampling
 from detval.analysis.standings import Criterion
 from detval.challenge.folder import Challenge, split_name
 from detval.challenge.scoring import match_nothing
-from detval.challenge.succession import Succession
+from detval.challenge.succession import Succession, succeed
+from detval.data.dataset import GroundTruth
 from detval.errors import InputError, listing, plural, quote
 from detval.runtime.arrays import Array, Bools
 from detval.runtime.interface import advice
 
 
-def draw_split(images: int, group: Array | None, share: float, seed: int) -> Bools:
+class Split(NamedTuple):
+    """The arrays have an entry for each image of `truth`."""
+
+    truth: GroundTruth
+    is_private: Bools
+    is_withdrawn: Bools
+    group: Array | None
+    warnings: list[str]
+
+    def columns(self) -> dict[str, Array]:
+        return {"is_private": self.is_private} | ({} if self.group is None else {"group": self.group})
+
+
+def draw_split(truth: GroundTruth, group: Array | None, share: float, seed: int) -> Split:
     """Shuffle the images or their groups, and cut where the private images come nearest to their share."""
-    unit, noun = (np.arange(images), "image") if group is None else (group, "group")
-    sizes = np.bincount(unit)
+    unit = np.arange(len(truth.images)) if group is None else group
+    sizes, none = np.bincount(unit), np.zeros(len(unit), np.bool_)
     if not share:
-        return np.zeros(len(unit), np.bool_)
+        return Split(truth, none, none, group, [])
     if len(sizes) < 2:
-        raise InputError(f"found {plural(len(sizes), noun)}, expected 2 or more to split")
+        raise InputError(
+            f"found {plural(len(sizes), 'image' if group is None else 'group')}, expected 2 or more to split"
+        )
     order = np.random.default_rng(seed).permutation(len(sizes))
     cut = int(np.abs(np.cumsum(sizes[order])[:-1] - share * len(unit)).argmin()) + 1
-    return np.isin(unit, order[:cut])
+    return Split(truth, np.isin(unit, order[:cut]), none, group, [])
 
 
-def extend_split(old: Challenge, succession: Succession, group: Array | None, share: float, seed: int) -> Bools:
+def extend_split(old: Challenge, truth: GroundTruth, group: Array | None, share: float, seed: int) -> Split:
     """Images keep their sides, and a new one joins its group. Each new image or group is drawn by itself."""
-    old_place, ids = succession.old_place, succession.truth.images.ids
-    unit, is_old = np.arange(len(ids)) if group is None else group, old_place >= 0
-    was_private = is_old & old.is_private[old_place]
+    succession = succeed(old, truth)
+    group, ids = _groups_after(old, succession, group), succession.truth.images.ids
+    unit, is_old = np.arange(len(ids)) if group is None else group, succession.old_place >= 0
+    was_private = is_old & old.is_private[succession.old_place]
     has_private, has_public = (np.bincount(unit, side) > 0 for side in (was_private, is_old & ~was_private))
     if (is_torn := has_private & has_public).any():
         images = listing(ids[row] for row in np.flatnonzero(unit == is_torn.argmax()))
@@ -38,7 +57,23 @@ def extend_split(old: Challenge, succession: Succession, group: Array | None, sh
             "leave out those of one side, or keep the earlier groups"
         )
     is_drawn = np.random.default_rng(seed).random(len(has_private)) < share
-    return (has_private | (is_drawn & ~has_public))[unit]
+    is_private = (has_private | (is_drawn & ~has_public))[unit]
+    return Split(succession.truth, is_private, succession.is_withdrawn, group, succession.warnings)
+
+
+def _groups_after(old: Challenge, succession: Succession, given: Array | None) -> Array | None:
+    """The groups that are given, or else the earlier ones."""
+    if given is not None:
+        group = np.arange(len(succession.old_place)) + given.max() + 1  # A withdrawn image is alone.
+        group[succession.place] = given
+        return group
+    if old.group is None:
+        return None
+    if (is_new := succession.old_place < 0).any():
+        images = listing(succession.truth.images.ids[row] for row in np.flatnonzero(is_new))
+        remedy = advice("give the groups of all the images with {groups}")
+        raise InputError(f"{old.path}: this challenge is split by groups, and has none for {images}{remedy}")
+    return old.group[succession.old_place]
 
 
 def check_split(challenge: Challenge) -> list[str]:

@@ -58,6 +58,8 @@ def succeed(old: Challenge, truth: GroundTruth) -> Succession:
         classes=all_classes.take(class_order.tolist()),
         image=image_place[truth.image],
         label=class_place[truth.label],
+        image_naming=old.truth.image_naming,
+        class_naming=old.truth.class_naming,
         checked=checked and checked._replace(image=image_place[checked.image], label=class_place[checked.label]),
     )
     warnings = [
@@ -66,6 +68,8 @@ def succeed(old: Challenge, truth: GroundTruth) -> Succession:
         for noun, union in (("image", of_images), ("class", of_classes))
         if union.renumbered
     ]
+    if truth.normalised != old.truth.normalised:
+        warnings.append("Only one of the two challenges is in pixels, so earlier entries in JSON may be misread.")
     old_place = np.array(of_images.old_place)[image_order]
     return Succession(truth, image_place[: len(images)], old_place, image_order >= len(images), warnings)
 

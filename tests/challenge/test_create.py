@@ -128,6 +128,11 @@ def test_the_sample_submission_is_valid_under_the_organisers_options(tmp_path, o
     assert challenge.validate(made.kit, made.path / "kit/sample_submission.json").detections in (3, 60)
 
 
+def test_the_limit_on_files_leaves_room_for_one_for_each_image(tmp_path, truth):
+    truth["images"] += [{"id": key} for key in range(100, 6000)]
+    assert challenge.create(truth, tmp_path / "c", seed=1).kit.limits.files > len(truth["images"])
+
+
 def test_it_tells_of_a_class_on_one_side_and_of_few_groups(tmp_path, truth):
     truth["categories"].append({"id": 7, "name": "unicorn"})
     truth["annotations"][0]["category_id"] = 7

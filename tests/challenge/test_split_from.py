@@ -7,7 +7,8 @@ import pytest
 
 import detval
 from detval import InputError, challenge
-from tests.challenge.conftest import GOOD, SEED, TRUTH, write_json
+from tests.challenge.conftest import GOOD, RESULTS, SEED, TRUTH, write_json
+from tests.conftest import SAMPLE
 
 VIDEOS = {image: (image - 1) // 6 for image in range(1, 61)}
 
@@ -84,6 +85,19 @@ def test_a_new_image_joins_its_group_and_no_group_is_torn(truth, tmp_path):
         challenge.create(larger, tmp_path / "c", split_from=first.path)
     with pytest.raises(InputError, match="lie on both sides"):
         challenge.create(truth, tmp_path / "c", split_from=first.path, groups={key: key % 6 for key in VIDEOS})
+
+
+def test_the_ground_truth_may_come_in_another_format(tmp_path):
+    first = challenge.create(SAMPLE / "voc", tmp_path / "a", "coco")
+    second = challenge.create(TRUTH, tmp_path / "b", split_from=first.path)
+    assert second.image_ids() == first.image_ids()
+    assert challenge.score(second, RESULTS).metrics["AP"] == pytest.approx(
+        challenge.score(first, RESULTS).metrics["AP"]
+    )
+
+
+def test_a_reused_seed_is_told_of_the_better_way(made):
+    assert "split_from" in made.warnings[0]
 
 
 def test_another_data_sets_challenge_is_refused(made, truth, tmp_path):

@@ -24,11 +24,10 @@ def command(source: str, output: str, **values: Any) -> None:
     OUTPUT is a file for COCO, and otherwise a new or empty folder. Warnings count what the format cannot hold.
     """
     from detval.conversion import convert
-    from detval.display.table import printable, tables_text
-    from detval.display.terminal import print_warnings, progress
+    from detval.display.table import source_lines
+    from detval.display.terminal import print_lines, print_warnings, progress
 
     with progress():
         conversion = convert(source, output, **options.given(values))
-    click.echo(printable(str(conversion)))
-    click.echo(tables_text([], conversion.sources), nl=False)
+    print_lines([str(conversion), *source_lines(conversion.sources)])
     print_warnings(conversion.warnings)

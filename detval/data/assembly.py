@@ -55,6 +55,7 @@ def assemble_ground_truth(records: Records) -> GroundTruth:
         protocol=records.protocol,
         listed=np.argsort(order).astype(np.int32) if len(images) == len(listed) else None,
         listed_classes=tuple(map(classes.position.__getitem__, listed_ids)),
+        about=records.about,
         skeletons=records.skeletons,
         is_classless=records.is_classless,
         has_root_class=records.has_root_class and not (label == 0).any(),

@@ -72,6 +72,7 @@ class GroundTruth:
     has_measured_sizes: bool = False  # Some sizes are not stated, but those of the pictures as they are shown.
     selected: Bools | None = None  # The images to score, if not all.
     checked: CheckedCells | None = None
+    about: dict[str, object] = field(default_factory=dict)  # COCO's info and licenses, which credit the data.
     skeletons: dict[Key, Limbs] = field(default_factory=dict)  # By class id.
     pose_format: PoseFormat | None = None
     corrupt_images: Mapping[Key, str] = field(default_factory=dict)  # Why Ultralytics' loader would skip each.

@@ -42,6 +42,7 @@ class Records:
     protocol: str = "coco"  # The one that this format's users expect.
     iou_type: str | None = None  # The one that the source says it is meant for.
     checked: list[tuple[Key, Key, bool]] = field(default_factory=list)  # Image, class, partial: see CheckedCells.
+    about: dict[str, object] = field(default_factory=dict)  # COCO's info and licenses, which credit the data.
     skeletons: dict[Key, Limbs] = field(default_factory=dict)  # By class id.
     first_pixel: int = 0  # The number that the format gives to an image's first pixel.
     pose_format: PoseFormat | None = None

@@ -64,7 +64,7 @@ def load_yaml(file: File) -> Any:
     except RecursionError:
         raise _too_deep(file) from None
     except yaml.YAMLError as error:
-        raise InputError(f"{file.name}: not valid YAML: {error}") from error
+        raise InputError(f"{file.name}: not valid YAML: {' '.join(str(error).split())}") from error
 
 
 @contextlib.contextmanager

@@ -307,3 +307,9 @@ def test_detections_taken_for_ground_truth_report_their_scores(tmp_path):
     result = convert(COCO_RESULTS, tmp_path / "out", "coco")
     assert result.losses["scores"] == len(read(COCO_RESULTS))
     assert any("ground_truth=" in warning for warning in result.warnings)
+
+
+def test_coco_keeps_its_credit(tmp_path):
+    about = {"info": {"contributor": "The harbour"}, "licenses": [{"id": 1, "name": "CC BY 4.0"}]}
+    convert(read(SAMPLE / "coco/instances.json") | about, tmp_path / "out.json", "coco")
+    assert about.items() <= read(tmp_path / "out.json").items()

@@ -224,6 +224,7 @@ def _described(records: Records, document: Mapping[str, Any] | None) -> Records:
     records.box_format, records.image_naming = "xywh", "id"
     records.class_naming = "id"
     source = records.origin.source
+    records.about = {key: document[key] for key in ("info", "licenses") if key in document} if document else {}
     if document and _has_rows(document.get("images")):
         with expecting(f"{source}: images", "a list of records, each with an id"):
             records.images = _images(document["images"], source)

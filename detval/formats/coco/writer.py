@@ -139,7 +139,7 @@ def _catalog(export: Export, image_ids: list[Key], class_ids: list[Key]) -> dict
     categories = [{"id": key, "name": name} for key, name in zip(class_ids, truth.classes.names, strict=True)]
     for category, frequency in zip(categories, truth.classes.frequencies, strict=False):
         category |= {"frequency": frequency} if frequency else {}
-    return plain({"info": {}, "licenses": [], "categories": categories, "images": list(images.values())})
+    return plain({"info": {}, "licenses": [], **truth.about, "categories": categories, "images": list(images.values())})
 
 
 def _records(columns: dict[str, Array], shapes: Shapes, rows: Array) -> Iterator[list[dict[str, Any]]]:

@@ -30,6 +30,7 @@ _NOT_CLASSES = {
 }
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[^\W\d_])(?=\d)")
 _ROUNDING = 0.01  # A probability may stray this far from its range.
+_LARGEST_USUAL_LOGIT = 20
 _NAME_THEM = "name the columns of scores with {score_columns}"
 
 Columns = dict[str, int]  # Positions, by the class that each column's name holds.
@@ -72,7 +73,8 @@ def refuse_cell(table: Spreadsheet, columns: Sequence[int], is_bad: Bools, expec
 def refuse_stray_scores(table: Spreadsheet, columns: Sequence[int], scores: Floats) -> None:
     """For scores that are cut at a threshold: a few beyond 0 to 1 would make logits of all the probabilities."""
     is_outside = (scores < 0) | (scores > 1)
-    if scores.size >= 8 and are_few(int(is_outside.sum()), scores.size):
+    is_telling = scores.size >= 8 or np.abs(scores).max() > _LARGEST_USUAL_LOGIT
+    if is_telling and are_few(int(is_outside.sum()), scores.size):
         expected = "a probability, as in the other cells" + advice("if they are none, give {score_threshold}")
         refuse_cell(table, columns, is_outside, expected)
 

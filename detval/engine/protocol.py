@@ -240,7 +240,7 @@ def make_protocol(
     if iou_type is not None and iou_type != protocol.iou_type:
         require_choice("iou_type", iou_type, IOU_TYPES)
         protocol = replace(protocol, iou_type=iou_type)
-        protocol = _for_keypoints(protocol) if protocol.needs.has_keypoints else protocol
+        protocol = _for_keypoints(protocol) if protocol.needs.has_keypoints else _without_keypoints(protocol)
     changes: dict[str, Any] = {}
     if (iou := options.get("iou")) is not None:
         changes["iou_thresholds"] = _thresholds(iou)
@@ -274,6 +274,10 @@ def with_sigmas_of(pose_format: PoseFormat | None, protocol: Protocol) -> Protoc
     if protocol.even_sigmas and (pose_format.points, pose_format.has_visibility) != (len(COCO_SIGMAS), True):
         return replace(protocol, sigmas=(1 / pose_format.points,) * pose_format.points)
     return protocol
+
+
+def _without_keypoints(protocol: Protocol) -> Protocol:
+    return replace(protocol, sigmas=(), ignored_flags=protocol.ignored_flags & ~Flag.NO_KEYPOINTS)
 
 
 def _for_keypoints(protocol: Protocol) -> Protocol:

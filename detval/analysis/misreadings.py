@@ -9,6 +9,7 @@ import numpy as np
 from detval.data.boxes import split_box_format
 from detval.data.records import Records
 from detval.errors import InputError
+from detval.geometry.crowding import CrowdedImageError
 from detval.io.values import are_fractions
 from detval.runtime.interface import flag_of
 
@@ -51,6 +52,8 @@ def try_misreadings(records: Records, score: Callable[[Options], float], tries_b
         try:
             return Misreading(description, options, score(options))
         except InputError as error:
+            if isinstance(error, CrowdedImageError) and not options:  # That is no misreading, and each try is slow.
+                raise
             return Misreading(description, options, np.nan, str(error))
 
     def merit(reading: Misreading) -> float:

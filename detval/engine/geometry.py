@@ -7,6 +7,7 @@ from detval.data.join.detections import sizes_advice
 from detval.engine.protocol import Protocol
 from detval.errors import InputError
 from detval.geometry.base import Geometry
+from detval.geometry.crowding import PairLimit
 
 
 def make_geometry(truth: GroundTruth, detections: Detections, protocol: Protocol, threads: int) -> Geometry:
@@ -23,4 +24,6 @@ def make_geometry(truth: GroundTruth, detections: Detections, protocol: Protocol
             f"scores {iou_type} in pixels{sizes_advice()}"
         )
     module, function = needs.builder.split(":")
-    return getattr(importlib.import_module(f"detval.geometry.{module}"), function)(truth, detections, protocol, threads)
+    build = getattr(importlib.import_module(f"detval.geometry.{module}"), function)
+    geometry: Geometry = build(truth, detections, protocol, threads)
+    return geometry._replace(limit=PairLimit(needs.most_pairs, detections.origin))

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from detval.geometry.crowding import PairLimit
 from detval.runtime.arrays import Bools, Floats, Indices
 
 _NEXT_TO_NOTHING = 1e-100
@@ -79,12 +80,13 @@ class Geometry(NamedTuple):
     refine: Callable[[Candidates], Floats] | None = None  # None: the boxes are the shapes.
     reach: Reach | None = None  # None: the boxes bound the overlap.
     warnings: tuple[str, ...] = ()
+    limit: PairLimit | None = None
 
     def for_search(self, floor: float) -> "Geometry":
         """With extents that bound the overlap of every pair that reaches `floor`."""
         if self.reach is None or floor <= 0:
             return self
-        return Geometry(*self.reach.extents(floor), self.refine)
+        return Geometry(*self.reach.extents(floor), self.refine, limit=self.limit)
 
 
 def in_single_precision(overlaps: Floats) -> Floats:

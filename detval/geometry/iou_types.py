@@ -6,6 +6,7 @@ from typing import NamedTuple
 class IouType(NamedTuple):
     builder: str  # The module and function in this package that give its `Geometry`.
     submitted: str  # What a COCO record must hold for it, in words.
+    most_pairs: int  # That may match in one image. The dearer a pair, the fewer.
     forms: tuple[str, ...] = ()  # The fields of `Shapes` that it scores in place of the boxes, the preferred first.
     measure: str = "IoU"
     needs_form: bool = False  # A box cannot stand in for a missing form, and fractions must become pixels.
@@ -34,18 +35,19 @@ class IouType(NamedTuple):
 _MASK = "`segmentation`: COCO run lengths of the image's size, or polygons"
 
 IOU_TYPES = {
-    "bbox": IouType("boxes:box_geometry", "`bbox`: x, y, width and height"),
-    "segm": IouType("masks:mask_geometry", _MASK, ("masks",), needs_form=True),
-    "boundary": IouType("boundary:boundary_geometry", _MASK, ("masks",), needs_form=True, is_eroded=True),
+    "bbox": IouType("boxes:box_geometry", "`bbox`: x, y, width and height", 10_000_000),
+    "segm": IouType("masks:mask_geometry", _MASK, 1_000_000, ("masks",), needs_form=True),
+    "boundary": IouType("boundary:boundary_geometry", _MASK, 200_000, ("masks",), needs_form=True, is_eroded=True),
     "keypoints": IouType(
         "keypoints:keypoint_geometry",
         "`keypoints`: x, y and a third number for each point",
+        5_000_000,
         ("keypoints",),
         measure="OKS",
         needs_form=True,
     ),
-    "obb": IouType("oriented:oriented_geometry", "`obb`: x and y of four corners", ("quads", "masks")),
+    "obb": IouType("oriented:oriented_geometry", "`obb`: x and y of four corners", 5_000_000, ("quads", "masks")),
     "polygon": IouType(
-        "polygons:polygon_geometry", "`segmentation`: polygons", ("masks", "quads"), libraries=("shapely",)
+        "polygons:polygon_geometry", "`segmentation`: polygons", 200_000, ("masks", "quads"), libraries=("shapely",)
     ),
 }

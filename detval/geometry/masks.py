@@ -17,13 +17,15 @@ from detval.geometry.outlines import polygon_boxes, require_masks
 from detval.geometry.raster import count_crossings
 from detval.io.keys import Keys
 from detval.io.origin import Origin
-from detval.runtime.arrays import Floats, Indices, Longs
+from detval.runtime.arrays import Bools, Floats, Indices, Longs
 from detval.runtime.ragged import Ragged, offsets_of
 from detval.runtime.sorting import SortSpace, sort_space
 from detval.runtime.threads import run_tasks, weighted_spans
 
 MAX_BOUNDS = 1 << 25  # In one mask. A noisy mask of a large photograph has a few million.
+MAX_COLUMN_CROSSINGS = 4_000_000  # By one mask's polygons, in which a few bytes can cross the whole image.
 _BOUNDS_PER_TASK = 1 << 20
+_BOUNDS_AT_ONCE = 1 << 22
 _CORRUPT = {
     runs.BAD_CHARACTER: "a run-length string of the characters '0' to 'o', with no value cut short",
     runs.BAD_RUN: "run lengths that are whole and not negative",
@@ -38,6 +40,10 @@ class MaskSet:
         self.origin = origin
         self.canvas = runs.Canvas(masks, image, _checked_sizes(masks, image, sizes, images, origin))
         self.room = most_bounds(self.canvas)
+        if (row := first((self.room > MAX_COLUMN_CROSSINGS) & (masks.kind == POLYGONS))) is not None:
+            found = f"edges that cross {self.room[row]:,} columns of pixels in all"
+            expected = f"at most {MAX_COLUMN_CROSSINGS:,}, the limit; simplify the outline, or give run lengths"
+            raise origin.fault(row, "segmentation", found, expected)
         if (row := first(self.room > MAX_BOUNDS)) is not None:
             raise origin.fault(row, "segmentation", plural(self.room[row], "run"), f"at most {MAX_BOUNDS:,}")
         self.area, self.boxes = np.full(len(image), np.nan), np.zeros((len(image), 4))
@@ -113,7 +119,10 @@ class MaskOverlaps:
 
     def __call__(self, candidates: Candidates) -> Floats:
         needed = Keys.of_integers(candidates.object.astype(np.int64))
-        objects = self.objects.expand(np.array(needed.values, np.int32))
+        object_rows = np.array(needed.values, np.int32)
+        if len(object_rows) > 1 and self.objects.room[object_rows].sum() > _BOUNDS_AT_ONCE:
+            return self._in_halves(candidates, needed.codes < len(object_rows) // 2)
+        objects = self.objects.expand(object_rows)
         overlaps, rows = np.empty(len(needed)), candidates.detection
         runs.mask_overlaps(
             self.detections.canvas,
@@ -126,6 +135,14 @@ class MaskOverlaps:
             *self.detections.scratch(rows),
             overlaps,
         )
+        return overlaps
+
+    def _in_halves(self, candidates: Candidates, is_first: Bools) -> Floats:
+        """So that the objects' masks need not all be drawn at once."""
+        overlaps = np.empty(len(is_first))
+        for half in (is_first, ~is_first):
+            pairs = (candidates.detection[half], candidates.object[half], candidates.is_region[half])
+            overlaps[half] = self(Candidates(*pairs, candidates.floor))
         return overlaps
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from detval.geometry.base import Candidates, Extents, Geometry
+from detval.geometry.crowding import PairCounter
 from detval.geometry.overlap import Box, box_area, box_corners, overlap_ratio, shared_area
 from detval.runtime.arrays import Bools, Floats, Floats2D, Indices, Indices2D, Longs
 from detval.runtime.jit import kernel, step, unsigned
@@ -89,9 +90,12 @@ def find_pairs(
         np.empty(_SCREENED_AT_ONCE, np.int32),
         np.empty(largest + 1, np.int32),
     )
+    counter = None if geometry.limit is None else PairCounter(geometry.limit, objects.by_image.offsets)
     while position < stop:
         position, count = _search(detections, query, tiles, position, scratch, found)
         pairs = Pairs(found.detection[:count], found.place[:count], found.overlap[:count])
+        if counter is not None:
+            counter.add(pairs.detection, pairs.place)
         if geometry.refine is not None:
             rows = objects.by_image.rows[pairs.place]
             pairs = pairs._replace(overlap=geometry.refine(Candidates(pairs.detection, rows, is_region[rows], floor)))

@@ -185,8 +185,6 @@ def _patch(element: Element) -> Patch:
     """CVAT counts runs along the rows of the mask's own box."""
     left, top, width, height = (int(float(element.attrib[name])) for name in ("left", "top", "width", "height"))
     runs = [int(run) for run in element.attrib["rle"].split(",")]
-    if sum(runs) == (width + 1) * (height + 1):  # Early releases wrote the distance between the outer pixels.
-        width, height = width + 1, height + 1
     drawn.check_patch_size(width, height)
     if sum(runs) != width * height or min(runs) < 0:
         raise ValueError("found a mask whose runs do not fill its box")

@@ -51,7 +51,7 @@ def _objects(entries: Sequence[Any], skipped: list[str]) -> list[list[tuple[Shap
     """Shapes with one label and `group_id` are pieces of one object."""
     groups: dict[object, list[tuple[Shape, Any]]] = {}
     for number, entry in enumerate(entries):
-        label, kind = entry["label"], entry.get("shape_type") or "polygon"
+        label, kind = entry["label"], (entry.get("shape_type") or "polygon").strip().lower()
         if label in _NO_CLASSES:
             skipped.append(label)
         elif (shape := _shape_of(entry, kind)) is None:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from detval.io.kinds import kind_of
 from detval.io.values import as_float
 
 _KEYS = frozenset(("shape_attributes", "file_attributes", "base64_img_data", "_via_settings", "vid_list"))
+_HEADING = re.compile(rb"region.shape.attributes", re.IGNORECASE)
 _COLUMNS = ("filename", "regionshapeattributes", "regionattributes")
 _USUAL_ATTRIBUTES = ("class", "label", "category")
 _SHAPE_FIELDS = {
@@ -48,7 +50,7 @@ _Images = list[tuple[str, list[_Region]]]
 
 
 def probe(request: Request) -> list[Claim]:
-    tables = [file for file in request.files("table") if b"region_shape_attributes" in file.head(4096)]
+    tables = [file for file in request.files("table") if _HEADING.search(file.head(4096))]
     return each([*request.json_files(lambda keys: keys & _KEYS), *tables])
 
 

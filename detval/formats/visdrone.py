@@ -70,7 +70,9 @@ def read(files: list[File], request: Request) -> Records:
         records.numbers["score"] = rows.table[:, 4].copy()
         # Other data sets borrow the format, and number classes of their own.
         records.classes = _CLASSES if min(classes_by_name(_NAMES, request.truth.classes)) >= 0 else None
-        return records.take(_scored(np.isin(label, (_REGION, _OTHERS)), request))
+        meant = label + (request.choices.options.get("class_offset") or 0)
+        is_unscored = np.isin(meant, [key for key in (_REGION, _OTHERS) if key not in request.truth.classes.position])
+        return records.take(_scored(is_unscored, request))
     is_covered = _half_covered(records.boxes, image.codes, label == _REGION)
     records.numbers["iscrowd"] = ((rows.table[:, 4] == 0) | is_covered).astype(np.float64)
     records.images, records.classes, records.warnings = images, _CLASSES, [_OTHER_RULES]

@@ -92,6 +92,11 @@ def test_visdrone_regions_flags_and_others(tmp_path):
     assert result.sources["detections"]["not_read"] == ["1 row of classes that VisDrone never scores"]
 
 
+def test_visdrone_results_that_count_classes_from_0(tmp_path):
+    write(tmp_path, {"gt/a.txt": "0,0,40,20,1,1,0,0", "dt/a.txt": "0,0,40,20,0.9,0,-1,-1"})
+    assert detval.evaluate(tmp_path / "gt", tmp_path / "dt", class_offset=1).metrics["AP"] == pytest.approx(1)
+
+
 def test_visdrone_videos(tmp_path):
     labels = {f"gt/{name}.txt": f"2,7,{x},0,40,20,1,4,0,0\n" for name, x in (("uav1", 0), ("uav2", 50))}
     write(tmp_path, labels | {"dt/uav2.txt": "2,-1,50,0,40,20,0.9,4,-1,-1\n"})

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from detval.data.validation import first
-from detval.errors import InputError, plural, quote
+from detval.errors import InputError, plural
 from detval.formats.base import Request
 from detval.io.files import File
-from detval.io.keys import Keys
 from detval.io.lines import is_number, read_lines, text_lines
 from detval.io.origin import Origin
 from detval.io.values import as_floats
@@ -53,13 +52,9 @@ def read_number_rows(files: Sequence[File], request: Request, widths: range, exp
     origin, lengths = lines.origin, lines.numbers.lengths + 1
     file_start = np.repeat(np.cumsum(lines.counts) - lines.counts, lines.counts)
     if (row := first((lengths < widths[0]) | (lengths > widths[-1]) | (lengths != lengths[file_start]))) is not None:
-        found = f"{plural(int(lengths[row]), 'field')} from {quote(_head(lines.head, row))} on"
+        found = plural(int(lengths[row]), "field")
         raise InputError(f"{origin.at(row)}: found {found}, expected {expected}, alike on every line")
     table = np.full((len(lengths), widths[-1]), np.nan)
     table[:, 0] = as_floats([lines.head.values[code] for code in lines.head.codes.tolist()], origin, "the line's start")
     table[:, 1:][np.arange(1, widths[-1]) < lengths[:, None]] = lines.numbers.values
     return NumberRows(table, origin)
-
-
-def _head(heads: Keys, row: int) -> str:
-    return str(heads.values[heads.codes[row]])

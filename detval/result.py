@@ -4,9 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from detval.analysis import operating, rows
-from detval.analysis.confusion import ConfusionMatrix, detector_confusion
-from detval.analysis.operating import OperatingPoint
 from detval.analysis.warnings import warnings_of
 from detval.display.table import ShownAsTables, Table
 from detval.engine.curves import ratio
@@ -22,9 +19,12 @@ from detval.runtime.output import PathLike
 if TYPE_CHECKING:
     from detval.analysis.bootstrap import Intervals
     from detval.analysis.calibration import Calibration
+    from detval.analysis.confusion import ConfusionMatrix
     from detval.analysis.disagreement import Bridge
     from detval.analysis.error_kinds import ErrorAnalysis
     from detval.analysis.image_groups import ImageGroups
+    from detval.analysis.operating import OperatingPoint
+    from detval.analysis.rows import Columns
     from detval.analysis.tradeoffs import Lrp
     from detval.engine.protocol import Protocol
     from detval.engine.surroundings import Surroundings
@@ -78,8 +78,10 @@ class Result(Scorecard, ShownAsTables):
 
     def at_threshold(
         self, score_threshold: float, name: Key | None = None, *, iou: float | None = None, beta: float = 1.0
-    ) -> OperatingPoint:
+    ) -> "OperatingPoint":
         """Counts, precision, recall and F-beta of the detections that score `score_threshold` or more."""
+        from detval.analysis import operating
+
         return operating.at_threshold(self.curve(name, iou), score_threshold, beta)
 
     def operating_point(
@@ -91,52 +93,68 @@ class Result(Scorecard, ShownAsTables):
         precision: float | None = None,
         recall: float | None = None,
         fp_per_image: float | None = None,
-    ) -> OperatingPoint:
+    ) -> "OperatingPoint":
         """The threshold with the best F-beta, or the best one that meets a target.
 
         With a `precision` or a budget of `fp_per_image`, that is the one with most recall; with a `recall`, the one
         with most precision. If none meets the target, `reached` is False and the point is the nearest.
         """
+        from detval.analysis import operating
+
         return operating.find_point(self.curve(name, iou), beta, precision, recall, fp_per_image)
 
     def operating_points(
         self, *, score_threshold: float | None = None, iou: float | None = None, beta: float = 1.0, **target: float
-    ) -> dict[str, OperatingPoint]:
+    ) -> dict[str, "OperatingPoint"]:
         """For each class: `at_threshold` if a `score_threshold` is given, and otherwise `operating_point`."""
+        from detval.analysis import operating
+
         threshold = self.protocol.threshold_index(iou)
         curves = ((name, self.curve_at(label, threshold)) for label, name in enumerate(self.class_names))
         if score_threshold is not None:
             return {name: operating.at_threshold(curve, score_threshold, beta) for name, curve in curves}
         return {name: operating.find_point(curve, beta, **target) for name, curve in curves}
 
-    def confusion_matrix(self, score_threshold: float | None = None, *, iou: float | None = None) -> ConfusionMatrix:
+    def confusion_matrix(self, score_threshold: float | None = None, *, iou: float | None = None) -> "ConfusionMatrix":
         """With a last row and column for the background. By default all detections count.
 
         The diagonal holds the true positives, and each class's row adds up to its objects.
         """
+        from detval.analysis.confusion import detector_confusion
+
         return detector_confusion(self, float("-inf") if score_threshold is None else score_threshold, iou)
 
-    def detection_table(self, score_threshold: float | None = None, *, iou: float | None = None) -> rows.Columns:
+    def detection_table(self, score_threshold: float | None = None, *, iou: float | None = None) -> "Columns":
         """A row for each detection, in the input's order, with its outcome, its `object`'s row or -1, and the IoU.
 
         A false positive's `error` is its kind, as `errors` names it.
         """
+        from detval.analysis import rows
+
         return rows.detection_rows(self, iou, score_threshold)
 
-    def object_table(self, score_threshold: float | None = None, *, iou: float | None = None) -> rows.Columns:
+    def object_table(self, score_threshold: float | None = None, *, iou: float | None = None) -> "Columns":
         """A row for each object, in the input's order, with its outcome, its `detection`'s row or -1, and the IoU."""
+        from detval.analysis import rows
+
         return rows.object_rows(self, iou, score_threshold)
 
-    def image_table(self, score_threshold: float | None = None, *, iou: float | None = None) -> rows.Columns:
+    def image_table(self, score_threshold: float | None = None, *, iou: float | None = None) -> "Columns":
         """A row for each scored image, with its counts."""
+        from detval.analysis import rows
+
         return rows.image_rows(self, iou, score_threshold)
 
-    def class_table(self) -> rows.Columns:
+    def class_table(self) -> "Columns":
         """`per_class` as columns."""
+        from detval.analysis import rows
+
         return rows.class_rows(self.per_class)
 
-    def curve_table(self, *, iou: float | None = None) -> rows.Columns:
+    def curve_table(self, *, iou: float | None = None) -> "Columns":
         """A row for each class and distinct score, with precision, recall and false positives per image."""
+        from detval.analysis import rows
+
         return rows.curve_rows(self, iou)
 
     @takes(ResamplingOptions)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detval.analysis.renumbering import find_renumbering
 from detval.data.dataset import Detections, GroundTruth
 from detval.engine.protocol import Protocol
 from detval.engine.scorecard import Scorecard
@@ -36,7 +35,15 @@ def refuse_misreading(card: Scorecard, score: Scorer) -> None:
     if truth.choices.others or detections.choices.others:
         with hidden():
             _try_others(card, score)
-    if detections.guessed_classes and (found := find_renumbering(card)):
+    if detections.guessed_classes:
+        _refuse_renumbering(card)
+
+
+def _refuse_renumbering(card: Scorecard) -> None:
+    from detval.analysis.renumbering import find_renumbering
+
+    detections = card.inputs.detections
+    if found := find_renumbering(card):
         raise InputError(
             f"{detections.origin.source} and the ground truth seem to number their classes differently: "
             f"{found.evidence}{advice(found.remedy, 'insist with {join_classes}')}"

@@ -1,12 +1,11 @@
 """Validated ground truth and detections, which refer to images and classes by position."""
 
 import enum
-import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,6 +16,9 @@ from detval.io.keys import Key
 from detval.io.origin import Origin
 from detval.io.readings import Choices
 from detval.runtime.arrays import Array, Bools, Bytes, Floats, Indices
+
+if TYPE_CHECKING:
+    import hashlib
 
 
 class Flag(enum.IntEnum):
@@ -112,6 +114,8 @@ class GroundTruth:
 
     def fingerprint(self, iou_type: str = "bbox") -> str:
         """A SHA-256 of all that can affect a score under `iou_type`, whatever the file's name and spelling."""
+        import hashlib
+
         if iou_type not in self._fingerprints:
             shapes, needs = self.shapes, IOU_TYPES[iou_type]
             lists = [self.images.ids, self.classes.ids, self.classes.names, list(self.classes.frequencies)]

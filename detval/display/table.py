@@ -1,19 +1,19 @@
 """A small table, and its forms as text. In every form, a user's text stays text."""
 
 import abc
-import csv
-import html
-import io
 import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
+from detval.io.keys import Keys
 from detval.io.readings import described
+from detval.runtime.arrays import Array
 
 DASH = "-"
 _WIDEST_TEXT = 60
@@ -69,6 +69,8 @@ class Table:
         return "\n".join(lines) + "\n"
 
     def html(self) -> str:
+        import html
+
         sides = ["left" if self.is_text(column) else "right" for column in range(len(self.headings))]
 
         def line(tag: str, cells: Iterable[Any]) -> str:
@@ -110,6 +112,8 @@ class ShownAsTables(abc.ABC):
         return tables_text(self.tables(), getattr(self, "sources", None))
 
     def _repr_html_(self) -> str:
+        import html
+
         warnings = [[text] for text in getattr(self, "warnings", ())]
         tables = [Table("Warnings", ["warning"], warnings)] if warnings else []
         lines = (f"<p>{html.escape(line)}</p>" for line in source_lines(getattr(self, "sources", {})))
@@ -129,6 +133,8 @@ def printable(text: str) -> str:
 
 def shown(cell: Any) -> str:
     """A cell as people read it."""
+    from decimal import Decimal
+
     if isinstance(cell, str):
         return printable(cell)
     if isinstance(cell, tuple):
@@ -142,22 +148,25 @@ def shown(cell: Any) -> str:
     return DASH if cell is None or not math.isfinite(cell) else f"{cell:.4f}"
 
 
-def _for_spreadsheet(cell: Any) -> Any:
-    if isinstance(cell, str):
-        return f"'{cell}" if cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell
-    return None if cell != cell else cell
-
-
 def csv_text(columns: Mapping[str, Any]) -> str:
     """Columns at full precision. Undefined numbers are empty, and text that would be a formula gets an apostrophe."""
-    stream = io.StringIO()
-    writer = csv.writer(stream)
-    writer.writerow(map(_for_spreadsheet, columns))
-    writer.writerows(zip(*map(_spreadsheet_column, columns.values()), strict=True))
-    return stream.getvalue()
+    from detval.io.csv_writing import csv_rows
+
+    headings = [_spreadsheet_column([heading]) for heading in columns]
+    return csv_rows(headings) + csv_rows(list(map(_spreadsheet_column, columns.values())))
 
 
-def _spreadsheet_column(column: Any) -> Iterable[Any]:
-    cells = column.tolist() if hasattr(column, "tolist") else column
-    is_plain = hasattr(column, "dtype") and column.dtype.kind in "if" and (column == column).all()
-    return cells if is_plain else map(_for_spreadsheet, cells)
+def _spreadsheet_column(column: Any) -> Array | Keys:
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
+        return column
+    cells = column.tolist() if isinstance(column, np.ndarray) else column
+    if set(map(type, cells)) != {str}:
+        return Keys.of(map(_for_spreadsheet, cells))
+    texts = Keys.of(cells)
+    return Keys(list(map(_for_spreadsheet, texts.values)), texts.codes)
+
+
+def _for_spreadsheet(cell: Any) -> str:
+    if isinstance(cell, str):
+        return f"'{cell}" if cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell
+    return "" if cell is None or cell != cell else str(cell)

@@ -1,6 +1,5 @@
 """The images and classes that one evaluation covers."""
 
-import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -35,6 +34,8 @@ class Scope:
 
     def fingerprint(self, of_ground_truth: str) -> str:
         """The ground truth's fingerprint, changed by any choice of images or classes."""
+        import hashlib
+
         is_whole = self.scored_label is None or (self.scored_label[:-1] >= 0).all()
         if is_whole and (self.selected is None or self.selected.all()):
             return of_ground_truth

@@ -11,7 +11,6 @@ from detval.formats.shared.layout import box_files
 from detval.geometry.iou_types import IOU_TYPES, IouType
 from detval.io.files import File, Source
 from detval.io.kinds import by_kind, json_keys
-from detval.io.lines import sample_rows
 from detval.io.readings import Basis, Choices
 from detval.runtime.threads import thread_count
 
@@ -30,6 +29,7 @@ class Claim(NamedTuple):
     is_fallback: bool = False  # They do not look right. If nothing else is claimed, the reader will say what is wrong.
     covers: Sequence[File] = ()  # Further files that these describe, as a data.yaml describes labels.
     split: str | None = None
+    is_certain: bool = False  # No other format can be meant, so later ones are not asked, or even imported.
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +100,8 @@ class Request:
 
     @cached_property
     def _samples(self) -> list[tuple[list[File], Rows]]:
+        from detval.io.lines import sample_rows
+
         folders: dict[str, list[File]] = {}
         for file in self.box_files:
             folders.setdefault(file.folder, []).append(file)

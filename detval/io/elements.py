@@ -12,7 +12,7 @@ import numpy as np
 
 from detval.io.cells import stripped
 from detval.io.documents import load_xml
-from detval.io.files import File
+from detval.io.files import File, read_files
 from detval.io.keys import Keys
 from detval.io.spans import Spans, have_same_bytes, padded
 from detval.runtime.arrays import Bools, Bytes, Indices, Longs
@@ -78,7 +78,7 @@ class _Table(NamedTuple):
 
 
 def read_elements(files: Sequence[File]) -> Elements:
-    contents = list(map(_plain_content, [file.read_small() for file in track(files, "Reading XML", len(files))]))
+    contents = list(map(_plain_content, read_files(files, "Reading XML")))
     table, offsets = _parse_all(contents)
     declined = np.flatnonzero(offsets[1:] == offsets[:-1]).tolist()
     for position in track(declined, "Reading XML", len(declined)):

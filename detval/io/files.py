@@ -1,11 +1,9 @@
 """The files behind a path: one file, a folder, or the members of a .zip or .gz, which are unpacked in memory only."""
 
-import gzip
 import io
 import os
-import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,6 +11,7 @@ from typing import Any
 
 from detval.errors import InputError, plural, quote
 from detval.runtime.output import PathLike, note_inputs
+from detval.runtime.progress import track
 
 MAX_FILES = 5_000_000
 MAX_UNPACKED_BYTES = 16 << 30
@@ -20,10 +19,10 @@ MAX_UNPACKED_BYTES = 16 << 30
 MAX_PACKING_RATIO = 200
 ALWAYS_UNPACKED_BYTES = 128 << 20
 
-_SMALL_BYTES = 1 << 14
+_SMALL_BYTES = 1 << 16
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _STRAY_NAMES = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}
-_UNPACKING_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+_UNPACKING_ERRORS = (zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
 @dataclass(eq=False)
@@ -74,25 +73,9 @@ class File:
         with self.open() as stream:
             return stream.read()
 
-    def read_small(self) -> bytes:
-        """`read`, with half the system calls for a short file on disk. Folders hold thousands of those."""
-        note_inputs([self.name] if self.is_on_disk else [])
-        if self.is_on_disk:
-            try:
-                descriptor = os.open(self.name, _READ_FLAGS)
-                try:
-                    if len(content := os.read(descriptor, _SMALL_BYTES)) < _SMALL_BYTES and not os.read(descriptor, 1):
-                        self.was_read = True
-                        return content
-                finally:
-                    os.close(descriptor)
-            except OSError:
-                pass  # `read` reports it.
-        return self.read()
-
     def text(self) -> str:
         try:
-            return self.read_small().decode("utf-8-sig")
+            return read_files([self])[0].decode("utf-8-sig")
         except UnicodeDecodeError as error:
             found = f"byte 0x{error.object[error.start]:02x} at position {error.start}"
             raise InputError(f"{self.name}: found {found}, expected UTF-8 text; save the file as UTF-8") from error
@@ -123,6 +106,28 @@ class Source:
 
     def having(self, *suffixes: str) -> list[File]:
         return [file for file in self.files if file.suffix in suffixes]
+
+
+def read_files(files: Sequence[File], stage: str | None = None) -> list[bytes]:
+    """`File.read` for each, with far fewer system calls for short files. Folders hold thousands of those."""
+    note_inputs([file.name for file in files if file.is_on_disk])
+    return list(map(_read_short, files if stage is None else track(files, stage, len(files))))
+
+
+def _read_short(file: File) -> bytes:
+    if not file.is_on_disk:
+        return file.read()
+    try:
+        descriptor = os.open(file.name, _READ_FLAGS)
+        try:
+            content = os.read(descriptor, _SMALL_BYTES)
+            is_whole = not os.read(descriptor, 1)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        is_whole = False  # `read` reports it.
+    file.was_read = True
+    return content if is_whole else file.read()
 
 
 def open_source(path: PathLike) -> Source:
@@ -194,9 +199,12 @@ def _check_unpacked(name: str, unpacked: int, packed: int) -> None:
 
 
 def _zip_members(file: File) -> Iterator[File]:
+    import zipfile
+
+    errors = (zipfile.BadZipFile, *_UNPACKING_ERRORS)
     try:
         archive = zipfile.ZipFile(io.BytesIO(file.read()) if file.unpack else file.name)
-    except _UNPACKING_ERRORS as error:
+    except errors as error:
         raise InputError(f"{file.name}: not a readable zip archive: {error}") from error
 
     def unpack(member: zipfile.ZipInfo) -> bytes:
@@ -206,7 +214,7 @@ def _zip_members(file: File) -> Iterator[File]:
                 raise ValueError("it is neither stored nor deflated")
             with archive.open(member) as stream:
                 return stream.read(member.file_size)
-        except _UNPACKING_ERRORS as error:
+        except errors as error:
             raise InputError(f"{file.name}: {member.filename} cannot be unpacked: {error}") from error
 
     _check_unpacked(file.name, sum(member.file_size for member in archive.infolist()), file.size)
@@ -230,6 +238,8 @@ def _sheets(workbook: File) -> Iterator[File]:
 
 
 def _gunzipped(file: File) -> File:
+    import gzip
+
     def unpack() -> bytes:
         content = io.BytesIO()
         try:

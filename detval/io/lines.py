@@ -9,7 +9,7 @@ import numpy as np
 
 from detval.errors import InputError, listing, plural, quote
 from detval.io.cells import Cells, split_cells
-from detval.io.files import File
+from detval.io.files import File, read_files
 from detval.io.keys import Keys
 from detval.io.origin import Origin
 from detval.io.spans import Spans
@@ -119,7 +119,7 @@ def text_lines(files: Sequence[File], source: str) -> tuple[list[str], Origin]:
 
 def split_words(files: Sequence[File], source: str) -> tuple[Cells, Origin] | None:
     """The words on each line that is not blank, or None if the files are not plain enough for `split_cells`."""
-    if (cells := split_cells([file.read_small() for file in track(files, "Reading text files", len(files))])) is None:
+    if (cells := split_cells(read_files(files, "Reading text files"))) is None:
         return None
     return cells, Origin(source, "line", None, cells.lines, [file.name for file in files], cells.file_offsets)
 

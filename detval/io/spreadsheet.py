@@ -11,6 +11,7 @@ from detval.errors import quote
 from detval.io.keys import Keys
 from detval.io.origin import Origin
 from detval.io.readings import Choices, Reading
+from detval.io.spans import Spans
 from detval.io.values import as_floats
 from detval.runtime.arrays import Array, Floats
 
@@ -38,12 +39,18 @@ def cell_text(cell: Any) -> str:
     return "" if cell is None else str(cell)
 
 
+def _rows_of(cells: Cells | Spans, rows: Array) -> Cells | Spans:
+    if isinstance(cells, list):
+        return [cells[row] for row in rows.tolist()]
+    return cells.take(rows) if isinstance(cells, Spans) else cells[rows]
+
+
 @dataclass(eq=False)
 class Spreadsheet:
     """Columns go by their positions."""
 
     headings: list[str]  # as written
-    columns: list[Cells]
+    columns: list[Cells | Spans]  # Spans are text that has not been taken out of its file.
     origin: Origin
     not_read: list[str] = field(default_factory=list)  # Titles and comments, in words.
 
@@ -52,7 +59,8 @@ class Spreadsheet:
         self._keys: dict[int, Keys] = {}
 
     def __len__(self) -> int:
-        return len(self.columns[0]) if self.columns else 0
+        first = self.columns[0] if self.columns else []
+        return first.size if isinstance(first, Spans) else len(first)
 
     def named(self, names: Sequence[str]) -> list[int]:
         """The columns that have one of these plain names."""
@@ -81,7 +89,9 @@ class Spreadsheet:
         """A column's distinct texts, in the order in which they first appear."""
         if column not in self._keys:
             cells = self.columns[column]
-            if isinstance(cells, list):
+            if isinstance(cells, Spans):
+                keys = cells.keys()
+            elif isinstance(cells, list):
                 keys = Keys.of(cells)
             elif cells.dtype.kind == "i":
                 keys = Keys.of_integers(np.array(cells, np.int64))
@@ -92,21 +102,27 @@ class Spreadsheet:
             self._keys[column] = keys if texts.values == keys.values else Keys(texts.values, texts.codes[keys.codes])
         return self._keys[column]
 
-    def texts(self, column: int) -> list[str]:
+    def cells(self, column: int) -> Cells:
         cells = self.columns[column]
+        return cells.texts() if isinstance(cells, Spans) else cells
+
+    def texts(self, column: int) -> list[str]:
+        cells = self.cells(column)
         return list(map(str.strip, cells) if isinstance(cells, list) else map(cell_text, cells.tolist()))
 
     def numbers(self, column: int) -> Floats:
-        cells = self.columns[column]
+        if isinstance(spans := self.columns[column], Spans):
+            numbers = spans.plain_numbers()
+            if not (np.isnan(numbers) & (spans.stops > spans.starts)).any():
+                return numbers
+        cells = self.cells(column)
         if not isinstance(cells, list) and cells.ndim == 1 and cells.dtype.kind in "biuf":
             return cells.astype(np.float64)
         return as_floats(cells if isinstance(cells, list) else cells.tolist(), self.origin, self.headings[column])
 
     def take(self, rows: Array) -> "Spreadsheet":
         """Some rows, given in rising order. One may come several times."""
-        listed = rows.tolist()
-        columns = [[own[row] for row in listed] if isinstance(own, list) else own[rows] for own in self.columns]
-        return replace(self, columns=columns, origin=self.origin.take(rows))
+        return replace(self, columns=[_rows_of(own, rows) for own in self.columns], origin=self.origin.take(rows))
 
     def extended(self, added: dict[str, Cells]) -> "Spreadsheet":
         return replace(self, headings=[*self.headings, *added], columns=[*self.columns, *added.values()])

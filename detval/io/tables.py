@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from detval.errors import InputError, listing, plural, quote
+from detval.io.cells import split_cells
 from detval.io.files import File
 from detval.io.frames import PARQUET_START, load_frame
 from detval.io.lines import is_comment, is_number
@@ -45,23 +46,42 @@ def has_row(file: File, fits: RowTest) -> bool:
 
 
 def _read(file: File, is_start: RowTest, expected: str, headings: Sequence[str] | None) -> Spreadsheet:
-    text = file.text()
-    if (start := _find_row(text[:_HEAD_CHARACTERS], is_start)) is None:
-        first_line = next((line for line in text[:_HEAD_CHARACTERS].splitlines() if line.strip()), "")
+    head = file.text()[:_HEAD_CHARACTERS]
+    if (start := _find_row(head, is_start)) is None:
+        first_line = next((line for line in head.splitlines() if line.strip()), "")
         raise InputError(f"{file.name}: found {quote(first_line)}, expected {expected}")
     separator, skipped = start
-    reader = _reader(text, separator)
+    reader = _reader(head, separator)
     above = [(reader.line_num, row) for row in islice(reader, skipped) if "".join(row).strip()]
     names = list(headings) if headings else [heading.strip() for heading in next(reader)]
     while not names[-1]:
         names.pop()
     repeated = [names] if headings is None else [row for _, row in above[-1:]]
-    table = _read_rows(reader, names, repeated, separator, file.name)
+    table = _read_plain(file, reader.line_num, names, repeated, separator)
+    if table is None:
+        reader = _reader(file.text(), separator)
+        for _ in range(skipped + (not headings)):
+            next(reader)
+        table = _read_rows(reader, names, repeated, separator, file.name)
     for line, row in above:
         if _is_data(row, table):
             raise InputError(f"{file.name}: line {line}: found {quote(row)} above the table, expected at most a title")
     table.not_read += [f"{plural(len(above), 'line')} above the table"] if above else []
     return table
+
+
+def _read_plain(
+    file: File, lines_above: int, names: list[str], repeated: list[list[str]], separator: str
+) -> Spreadsheet | None:
+    """The fast way, for rows that are all whole and all data."""
+    if separator == " " or (cells := split_cells([file.read()], separator)) is None:
+        return None
+    first, width = int(np.searchsorted(cells.lines, lines_above, side="right")), len(names)
+    if (np.diff(cells.offsets[first:]) != width).any():
+        return None
+    columns = (cells.spans.take(slice(cells.offsets[first] + column, None, width)) for column in range(width))
+    table = Spreadsheet(names, list(columns), Origin(file.name, "line", numbers=cells.lines[first:]))
+    return table if {"", *(row[0].strip() for row in repeated)}.isdisjoint(table.keys(0).values) else None
 
 
 def _read_rows(reader: Any, names: list[str], repeated: list[list[str]], separator: str, source: str) -> Spreadsheet:

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import re
-import shlex
 from collections.abc import Container, Iterator, Mapping
 from contextvars import ContextVar
 from typing import NamedTuple
@@ -56,6 +55,8 @@ def spelled(options: Mapping[str, object]) -> str:
 
 
 def _in_command(name: str, value: object) -> str:
+    import shlex
+
     if value is None or value is True:
         return flag_of(name)
     return flag_of(name) + ("=" if str(value).startswith("-") else " ") + shlex.quote(str(value))

@@ -66,5 +66,10 @@ def high_product(left: Word, right: Word) -> Word:
 
 
 @instruction
+def bits_of_float(value: float) -> int:
+    """The 64 bits of a float."""
+
+
+@instruction
 def float_of_bits(bits: int) -> float:
     """The float with these 64 bits."""

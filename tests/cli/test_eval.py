@@ -111,7 +111,7 @@ def test_long_work_reports_progress():
     reports = []
     with listening(lambda *report: reports.append(report)):
         detval.evaluate(SAMPLE / "voc", SAMPLE / "voc/results/epoch_12").bootstrap(300)
-    assert {("Reading XML", 1, 2), ("Resampling", 2, 3)} <= set(reports)
+    assert {("Reading XML", 1, 60), ("Resampling", 2, 3)} <= set(reports)
 
 
 def test_the_sample_comes_from_its_script(tmp_path):

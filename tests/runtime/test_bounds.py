@@ -11,6 +11,7 @@ from tests.builders.processes import python
 CHECKED = (
     "formats/test_scanner.py",
     "io/test_cells.py",
+    "io/test_csv_writing.py",
     "geometry/test_masks.py",
     "runtime/test_sorting.py",
     "engine/test_coco.py::test_default_settings",

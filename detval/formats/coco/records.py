@@ -15,7 +15,6 @@ from detval.data.records import Records
 from detval.errors import InputError, quote
 from detval.formats.coco.scanner.block import NUMBER_FIELDS
 from detval.formats.coco.scanner.document import scan_document
-from detval.formats.coco.scanner.objects import scan_objects
 from detval.formats.shared.angles import ANGLE_NAMES, turn_boxes
 from detval.geometry.iou_types import IOU_TYPES
 from detval.io.documents import expecting
@@ -106,6 +105,8 @@ def classes_in_records(rows: Any) -> Classes | None:
 
 def from_list(rows: Any, source: str, noun: str, fields: Collection[str]) -> Records:
     """From Python objects, through a kernel if they are plain enough."""
+    from detval.formats.coco.scanner.objects import scan_objects
+
     records = scan_objects(rows, fields, source, noun) if type(rows) is list else None
     if records is None or ("score" in fields and "score" not in records.numbers):
         return from_mappings(rows, source, noun, fields)

@@ -44,7 +44,7 @@ def one_row_each(columns: FieldTable, request: Request) -> FieldTable:
     has_own_columns = has_box({field: own for field, own in columns.fields.items() if field != "bbox"})
     if "bbox" not in columns or (has_own_columns and "bbox" not in columns.chosen):
         return columns
-    cells = columns.table.columns[column := columns.column("bbox")]
+    cells = columns.table.cells(column := columns.column("bbox"))
     if isinstance(cells, np.ndarray) and cells.shape[1:] == (4,):
         return _spread(columns, None, dict(zip(BOX_FIELDS, cells.T, strict=True)))
     if any(_holds_records(cell) for cell in cells):
@@ -119,7 +119,7 @@ def _holds_records(cell: Any) -> bool:
 def _from_records(columns: FieldTable, column: int) -> FieldTable:
     """Such as [{'x': 5, 'y': 8, 'width': 20, 'height': 30}], in JSON or as Python prints it."""
     table, cells = columns.table, []
-    for row, cell in enumerate(table.columns[column]):
+    for row, cell in enumerate(table.cells(column)):
         try:
             value = _parsed(cell) if _holds_records(cell) or cell_text(cell).lower() not in _NO_BOX else []
             cells.append([dict(record) for record in ([value] if isinstance(value, Mapping) else value)])
@@ -129,7 +129,7 @@ def _from_records(columns: FieldTable, column: int) -> FieldTable:
     fields = fields_by_heading(inner.names)
     if not has_box(fields):
         raise InputError(f"{table.origin.source}: found {quote(inner.headings)} in each box, expected its coordinates")
-    added = {field: inner.columns[inner.one_of(field, own)] for field, own in fields.items()}
+    added = {field: inner.cells(inner.one_of(field, own)) for field, own in fields.items()}
     return _spread(columns, np.array(list(map(len, cells)), np.int64), added)
 
 

@@ -14,7 +14,6 @@ from detval.io.documents import expecting, load_json, load_yaml
 from detval.io.files import File, Source, open_file
 from detval.io.keys import Key, as_key, as_number
 from detval.io.readings import Reading
-from detval.io.tables import read_table
 from detval.runtime.declared import is_path
 from detval.runtime.interface import option_name
 
@@ -45,6 +44,8 @@ def _from_file(file: File) -> Classes:
 
 
 def _in_columns(file: File) -> dict[Any, str]:
+    from detval.io.tables import read_table
+
     table = read_table(
         file, lambda names: all(set(names) & set(known) for known in _COLUMNS), "the columns id and name"
     )
@@ -121,6 +122,8 @@ def read_class_map(given: Any) -> dict[str, str]:
 
 
 def _rows_of_map(file: File) -> list[tuple[str, str]]:
+    from detval.io.tables import read_table
+
     table = read_table(
         file, lambda names: all(set(names) & set(own) for own in _MAP_COLUMNS), "the columns from and to"
     )

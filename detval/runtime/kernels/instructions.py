@@ -141,6 +141,10 @@ def high_product(writer: Writer, left: Any, right: Any) -> Any:
     return builder.trunc(builder.lshr(product, _WIDE(64)), WORD)
 
 
+def bits_of_float(writer: Writer, value: Any) -> Any:
+    return writer.builder.bitcast(value, WORD)
+
+
 def float_of_bits(writer: Writer, bits: Any) -> Any:
     return writer.builder.bitcast(bits, FLOAT)
 

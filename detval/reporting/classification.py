@@ -39,7 +39,7 @@ def table_page(path: Any, title: str | None, **options: Any) -> Page:
         result = classify_file(path, **options)
     except InputError as error:
         raise InputError(
-            f"{error}\nA file on its own is read as a classifier's table. For a detector, add DT."
+            f"{error}. A file on its own is read as a classifier's table. For a detector, add DT."
         ) from None
     return classification_page(result, title or sections.base_name(path))
 

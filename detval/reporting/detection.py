@@ -38,7 +38,6 @@ class _Files:
         self._task = Task.prepare(ground_truth, options.get("protocol"), options.get("iou_type"), options)
         self._task.protocol.threshold_index(options.get("at_iou"))  # A wrong one is refused before the long work.
         self.images = self._task.truth.images
-        self.against = base_name(ground_truth) if is_path(ground_truth) else "ground truth"
 
     def compare(self) -> Comparison:
         given = only(CompareOptions, self._options) | {"baseline": self._found.baseline}
@@ -64,7 +63,7 @@ class _Results:
         if foreign := sorted(scoring - {"images"}):
             raise InputError(f"{option_name(foreign[0])}: it applies to scoring, and results are given")
         self._results, self._baseline, self._options = cast(dict[str, Result], found.sources), found.baseline, options
-        self.images, self.against = next(iter(self._results.values())).scope.images, "ground truth"
+        self.images = next(iter(self._results.values())).scope.images
 
     def compare(self) -> Comparison:
         resampling, metric = Resampling.of(self._options), self._options.get("metric")
@@ -109,9 +108,10 @@ def detection_page(ground_truth: Any, detections: Any, options: ReportOptions) -
         data["rivals"] = rival_views(comparison, result, run.score, album)
     data |= album.data()
     warnings = comparison.warnings if comparison else result.warnings_with(intervals)
+    against = base_name(result.sources.get("ground_truth", {}).get("path", "ground truth"))
     return Page(
         title=options.get("title") or (plural(len(sources), "checkpoint") if comparison else name),
-        subtitle=f"Scored against {run.against}: {describe(result.protocol)}",
+        subtitle=f"Scored against {against}: {describe(result.protocol)}",
         warnings=[*found.warnings, *warnings, *(pictures.warnings(result.scope) if pictures else ())],
         sections=sections,
         data=data,

@@ -65,6 +65,7 @@ def test_the_command_compares_checkpoints_and_shows_the_best(run, tmp_path):
     text = (tmp_path / "r.html").read_text("utf-8")
     assert (finished.exit_code, finished.stdout) == (0, "")
     assert "The best checkpoint: epoch_12" in text
+    assert "Scored against instances.json" in text
     assert f"<dt>AP</dt><dd>{detval.evaluate(TRUTH, EPOCHS[-1]).metrics['AP']:.4f}<small>[" in text
     assert "Detections: epoch_12.json (coco; xywh" in text
     assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:href="|src="|url\()([^")]*)', text))

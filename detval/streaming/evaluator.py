@@ -16,7 +16,6 @@ from detval.data.join.class_finder import ClassFinder
 from detval.data.join.lookup import find_images
 from detval.engine.protocol import Protocol, make_protocol
 from detval.errors import InputError, listing, plural
-from detval.formats import loading
 from detval.formats.per_image.batch import BatchReader
 from detval.formats.per_image.entries import Sample, require_same_sizes, stated_size
 from detval.formats.shared.names import read_names
@@ -30,6 +29,7 @@ from detval.runtime.output import PathLike, replacing
 from detval.runtime.threads import thread_count
 from detval.streaming import ranks
 from detval.streaming.buffer import Batch, Rows, checked_cells
+from detval.streaming.labels import BatchJoiner
 from detval.streaming.matching import PartialMatcher, match_partial, result_of
 from detval.streaming.partial import PartialResult, combine, new_signatures, require_ids_or_none
 from detval.streaming.rows import samples_of
@@ -78,7 +78,7 @@ class Evaluator:
             self._reading = dict(task.reading)
             self._choices = {"ground_truth": task.truth.choices}
             self._wanted = task.classes
-            self._matcher = PartialMatcher(task)
+            self._matcher, self._joiner = PartialMatcher(task), BatchJoiner(task.truth)
             self._fingerprint = self._matcher.fingerprint
         else:
             settings = only(ProtocolOptions, options)
@@ -220,8 +220,8 @@ class Evaluator:
         joins_by_name = records.classes is not None and ClassFinder(truth).has_names
         if any(sample.get("counts_from_zero") for sample in found) and reading["names"] is None and not joins_by_name:
             reading = reading | {"join_classes": reading.get("join_classes") or "index"}
-        loaded = loading.join(records, truth, reading | {"join_images": "id", "detection_box_format": None})
-        return Batch([key for key, _ in kept], Rows.of_detections(loaded, counts), None, [], loaded.warnings)
+        rows, warnings = self._joiner.join(records, counts, reading)
+        return Batch([key for key, _ in kept], rows, None, [], warnings)
 
     def _match(self, batch: Batch, inspect: bool) -> PartialResult:
         if self._matcher is not None:

@@ -12,6 +12,7 @@ from detval.runtime.arrays import Floats
 
 # Keys that state an image's size before any resizing, and then those that state it as the model saw it.
 _ORIGINAL_KEYS, _RESIZED_KEYS = ("orig_size", "ori_shape"), ("size", "image_size", "img_shape")
+_SIZE_KEYS = frozenset([*_ORIGINAL_KEYS, *_RESIZED_KEYS, "height", "masks"])
 
 
 class _Size(NamedTuple):
@@ -55,6 +56,8 @@ def _size_of_shapes(sample: Sample) -> _Size | None:
 
 def _size_of_target(target: Sample) -> _Size | None:
     """A framework that notes the original size scales its predictions back to it, so that size comes first."""
+    if _SIZE_KEYS.isdisjoint(target):
+        return _size_of_shapes(target)
     if size := _under_keys(target, _ORIGINAL_KEYS):
         return size
     if pair := _two_numbers([target.get("height"), target.get("width")]):

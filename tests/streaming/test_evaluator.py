@@ -143,6 +143,17 @@ def test_detectron2_instances():
         evaluator.update({sample["image_id"]: instances})
 
 
+def test_labels_keep_their_meaning_from_batch_to_batch():
+    truth, found, predictions, _ = stream_scene()
+    evaluator = Evaluator(truth, "coco", class_offset=1)
+    for sample in predictions:
+        evaluator.update([sample | {"labels": sample["labels"] - 1}])
+    assert_same_bits(evaluator.compute(), detval.evaluate(truth, found, "coco"))
+    sample = next(own for own in predictions if len(own["labels"]))
+    with pytest.raises(InputError, match="99"):
+        evaluator.update([sample | {"labels": np.full_like(sample["labels"], 99)}])
+
+
 def test_images_that_never_came_count_as_missed():
     truth, found, predictions, _ = stream_scene()
     evaluator, seen = Evaluator(truth, "coco"), {sample["image_id"]: sample for sample in predictions[:6]}

@@ -42,7 +42,8 @@ class _Files:
     def compare(self) -> Comparison:
         given = only(CompareOptions, self._options) | {"baseline": self._found.baseline}
         given = without(GroundTruthOptions, given) | only(EitherSideOptions, given)
-        return compare(self._task.truth, self._found.sources, self._task.protocol, **given)
+        protocol, iou_type = self._options.get("protocol"), self._options.get("iou_type")
+        return compare(self._task.truth, self._found.sources, protocol, iou_type, **given)
 
     def score(self, name: str) -> Result:
         return self._task.score(self._found.sources[name])

@@ -8,6 +8,7 @@ from detval.data.boxes import as_corners, rectangles
 from detval.data.catalog import Limbs
 from detval.data.dataset import Detections, GroundTruth
 from detval.data.masks import POLYGONS, Masks
+from detval.errors import import_extra
 from detval.geometry.base import Extents
 from detval.geometry.iou_types import IouType
 from detval.geometry.masks import MaskSet, mask_sizes
@@ -98,15 +99,14 @@ def _mask_rings(side: GroundTruth | Detections, boxes: Floats) -> list[list[Floa
 
 def _contours(bounds: Longs, height: int, box: Floats) -> list[Floats]:
     """Of a mask whose runs start and stop at `bounds`, from a grid of its pixels. Uniting them all would be slow."""
-    from contourpy import contour_generator
-
     if not len(bounds):
         return []
     spans = zip(np.floor(box[:2]), np.ceil(box[2:]), strict=True)
     x, y = (np.unique(np.linspace(low, max(high - 1, low), _DETAIL).astype(np.int64)) for low, high in spans)
     is_set = np.pad(bounds.searchsorted(x[:, None] * height + y, side="right").T % 2, 1)
     x, y = (np.r_[axis[0] - 1, axis, axis[-1] + 1] + 0.5 for axis in (x, y))
-    return cast(list[Floats], contour_generator(x, y, is_set, line_type="Separate").lines(0.5))
+    tracer = import_extra("contourpy", "plot").contour_generator(x, y, is_set, line_type="Separate")
+    return cast(list[Floats], tracer.lines(0.5))
 
 
 def _simplified(rings: list[Floats], tolerance: float) -> list[Floats]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from detval.challenge.intake import is_note, is_stray
+from detval.data.join.lookup import folded
 from detval.errors import InputError, listing, quote
 from detval.io.files import open_file
 from detval.io.tables import Spreadsheet, read_table
@@ -57,9 +58,12 @@ def entries_in(folder: PathLike, *organisers: PathLike | None) -> Entries:
     return Entries({stem if uses[stem] == 1 else name: Path(folder, name) for name, stem in stems.items()}, [*notes])
 
 
-def read_manifest(path: PathLike, entries: Mapping[str, Path]) -> dict[str, Listing]:
-    """By the entry's name, from the earliest on. Without times, they are in the order of the rows."""
+class Manifest(NamedTuple):
+    listings: dict[str, Listing]  # By the entry's name, from the earliest on. Without times, in the order of the rows.
+    warnings: list[str]
 
+
+def read_manifest(path: PathLike, entries: Mapping[str, Path]) -> Manifest:
     def is_header(names: list[str]) -> bool:
         return all(set(names) & set(_HEADINGS[role]) for role in ("submission", "team"))
 
@@ -75,16 +79,29 @@ def read_manifest(path: PathLike, entries: Mapping[str, Path]) -> dict[str, List
     finals = _column(table, "final", lambda text: _ANSWERS.get(text.casefold()), "yes or no")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{path}: found {quote(repeated[0])} in several rows, expected one row for each submission")
-    rows = sorted(range(len(table)), key=times.__getitem__) if times else range(len(table))
-    return {
-        names[row]: Listing(teams[row], times[row] if times else None, bool(finals and finals[row])) for row in rows
-    }
+    spellings: dict[str, str] = {}
+    for team in teams:
+        if (other := spellings.setdefault(folded(team), team)) != team:
+            raise InputError(
+                f"{path}: found the teams {quote(other)} and {quote(team)}, expected one spelling for each"
+            )
+
+    listings = {}
+    for row in sorted(range(len(table)), key=times.__getitem__) if times else range(len(table)):
+        listings[names[row]] = Listing(teams[row], times[row] if times else None, bool(finals and finals[row]))
+    warnings = []
+    used = {name for own in _HEADINGS.values() for name in own}
+    if others := [heading for heading, name in zip(table.headings, table.names, strict=True) if name not in used]:
+        warnings.append(f"The manifest's columns {listing(others)} are not read. It may have {', '.join(_HEADINGS)}.")
+    if unlisted := [name for name in entries if name not in listings]:
+        warnings.append(f"Not ranked, for the manifest does not list them: {listing(unlisted, len(unlisted))}.")
+    return Manifest(listings, warnings)
 
 
 def as_time(text: str) -> datetime | None:
     """An ISO 8601 date or time, in UTC. One without a zone is taken to be in UTC."""
     try:
-        time = datetime.fromisoformat(re.sub(r" ?(Z|UTC)$", "+00:00", text))
+        time = datetime.fromisoformat(re.sub(r" ?(Z|UTC)$", "+00:00", text.replace("/", "-")))
         return time.astimezone(timezone.utc) if time.tzinfo else time.replace(tzinfo=timezone.utc)
     except (ValueError, OverflowError):
         return None

@@ -27,10 +27,8 @@ def rank(challenge: PathLike | Challenge, submissions: PathLike, **options: Unpa
     challenge = Challenge.open(challenge)
     challenge = replace(challenge, kit=challenge.kit.with_threads(options.get("threads")))
     private, manifest = bool(options.get("private")), options.get("manifest")
-    metric, resampling = (
-        options.get("metric") or challenge.kit.metric,
-        Resampling.of({**options, "groups": challenge.groups}),
-    )
+    metric = options.get("metric") or challenge.kit.metric
+    resampling = Resampling.of({**options, "groups": challenge.groups})
     store = Path(options.get("store") or challenge.path / "scores")
 
     def judge(side: bool) -> Judge:
@@ -46,10 +44,8 @@ def rank(challenge: PathLike | Challenge, submissions: PathLike, **options: Unpa
     if manifest is None:
         return Leaderboard(own_judge, own_judge.outcomes(paths), warnings)
 
-    listings = read_manifest(manifest, paths)
-    if unlisted := [name for name in paths if name not in listings]:
-        warnings.append(f"Not ranked, for the manifest does not list them: {listing(unlisted, len(unlisted))}.")
-    return _rank_teams(judge(False) if private else own_judge, own_judge, paths, listings, warnings)
+    listings, of_manifest = read_manifest(manifest, paths)
+    return _rank_teams(judge(False) if private else own_judge, own_judge, paths, listings, warnings + of_manifest)
 
 
 def _rank_teams(

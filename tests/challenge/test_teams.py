@@ -66,12 +66,17 @@ def test_the_earlier_of_equal_entries_comes_first(made, entries):
     assert "does not list them: 'broken', 'half', 'public'" in board.warnings[0]
 
 
+def test_a_column_that_is_not_read_is_named(made, entries):
+    assert "'use for final' are not read" in rank(made, entries, "entry,team,use for final\nhalf,A,yes\n").warnings[0]
+
+
 @pytest.mark.parametrize(
     ("manifest", "message"),
     [
         ("submission,points\nhalf,3\n", "expected a header with the columns submission and team"),
         ("submission,team\nlost,A\n", "line 2: submission: found 'lost', expected one of the submissions"),
         ("submission,team\nhalf,A\nhalf.json,B\n", "'half' in several rows"),
+        ("submission,team\nhalf,Red Ants\nnone,red  ants\n", "expected one spelling for each"),
         ("submission,team\nhalf,\n", "expected a team's name"),
         ("submission,team,time\nhalf,A,03/04/2030\n", "expected a time such as"),
         ("submission,team,final\nhalf,A,maybe\n", "expected yes or no"),

@@ -18,7 +18,7 @@ from detval.engine.protocol import Protocol
 from detval.errors import InputError, listing, quote
 from detval.io.documents import plain
 from detval.io.readings import Choices
-from detval.options import Annotations, CompareOptions, Unpack
+from detval.options import Annotations, CompareOptions, EvaluationOptions, Unpack, only
 from detval.result import Result
 from detval.runtime.declared import is_path, takes
 from detval.runtime.interface import advice, option_name
@@ -226,13 +226,13 @@ def name_checkpoints(paths: Iterable[Any]) -> dict[str, str]:
 
 
 class Checkpoints(NamedTuple):
-    sources: dict[str, Annotations]  # By name.
+    sources: dict[str, Any]  # Detections or results, by name.
     baseline: str | None  # Its name, if one was given.
     warnings: list[str]
 
 
 def find_checkpoints(
-    checkpoints: Mapping[str, Annotations] | Iterable[PathLike] | PathLike, baseline: PathLike | None = None
+    checkpoints: Mapping[str, Annotations | Result] | Iterable[PathLike] | PathLike, baseline: PathLike | None = None
 ) -> Checkpoints:
     """What the arguments of `compare` stand for. A baseline's file need not be among the checkpoints."""
     warnings: list[str] = []
@@ -265,10 +265,25 @@ def _with_saved_results(given: Iterable[PathLike]) -> tuple[list[PathLike], list
     return paths, warnings
 
 
+def require_no_scoring(options: Mapping[str, object]) -> None:
+    """For checkpoints that are all scored already."""
+    scoring = ("protocol", "iou_type", *only(EvaluationOptions, options))
+    if given := [name for name in scoring if options.get(name) is not None]:
+        raise InputError(f"{option_name(given[0])}: it applies to scoring, and results are given")
+
+
+def _scored(name: str, source: Annotations | Result, task: Task | None) -> Result:
+    if isinstance(source, Result):
+        return source
+    if task is None:
+        raise InputError(f"ground_truth: found none, expected it, since {quote(name)} is detections and not a result")
+    return task.score(source)
+
+
 @takes(CompareOptions)
 def compare(
-    ground_truth: Annotations,
-    checkpoints: Mapping[str, Annotations] | Iterable[PathLike] | PathLike,
+    ground_truth: Annotations | None,
+    checkpoints: Mapping[str, Annotations | Result] | Iterable[PathLike] | PathLike,
     protocol: str | Protocol | None = None,
     iou_type: str | None = None,
     **options: Unpack[CompareOptions],
@@ -277,16 +292,22 @@ def compare(
 
     `checkpoints` maps names to detections in any form that `evaluate` takes, or lists paths, which are put in
     natural order. `baseline` is a name or a path, by default the first. The ground truth is loaded once, and one
-    checkpoint is held in memory at a time.
+    checkpoint is held in memory at a time. A `Result`, such as an `Evaluator`'s, may stand for detections. If all
+    are results, `ground_truth` may be None.
 
     >>> runs = {epoch: f"datasets/sample/coco/{epoch}.json" for epoch in ("epoch_2", "epoch_12")}
     >>> compare("datasets/sample/coco/instances.json", runs).groups
     [['epoch_12'], ['epoch_2']]
     """
     found, resampling = find_checkpoints(checkpoints, options.get("baseline")), Resampling.of(options)
-    task = Task.prepare(ground_truth, protocol, iou_type, options)
-    chosen_metrics(task.protocol, metric := options.get("metric"))
+    metric, task = options.get("metric"), None
+    if ground_truth is None:
+        require_no_scoring({"protocol": protocol, "iou_type": iou_type, **options})
+    else:
+        task = Task.prepare(ground_truth, protocol, iou_type, options)
+        chosen_metrics(task.protocol, metric)
     sources = track(found.sources.items(), "Checkpoints", len(found.sources))
-    entries = {name: Entry.of(task.score(source), resampling, metric) for name, source in sources}
-    task.require_applied(entry.choices["detections"] for entry in entries.values() if "detections" in entry.choices)
+    entries = {name: Entry.of(_scored(name, source, task), resampling, metric) for name, source in sources}
+    if task is not None:
+        task.require_applied(own.choices["detections"] for own in entries.values() if "detections" in own.choices)
     return Comparison(entries, found.baseline, found.warnings)

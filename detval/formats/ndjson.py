@@ -44,7 +44,7 @@ def read(files: list[File], request: Request) -> Records:
         chosen = {number: entry for number, entry in enumerate(entries, 1) if entry["split"] == split}
         rows = [_rows_of(entry, task, request) for entry in chosen.values()]
         records = _records(chosen, rows, source)
-        records.classes = _classes(header, request)
+        records.classes = _classes(header, records.label, request)
         numbers = Ragged.of_lists([row[1:] for own in rows for row in own])
     if (is_short := numbers.lengths < 4).any():
         row = int(is_short.argmax())
@@ -84,7 +84,13 @@ def _image_id(number: int, entry: Mapping[str, Any]) -> Key:
     return number
 
 
-def _classes(header: Mapping[str, Any], request: Request) -> Classes | None:
+def _classes(header: Mapping[str, Any], labels: Keys, request: Request) -> Classes | None:
+    """Ultralytics makes up a name for a class that the header lacks."""
     from detval.formats.shared.names import read_names
 
-    return read_names(request.choices.option("names") or header.get("class_names") or None)
+    if (given := request.choices.option("names")) is not None:
+        return read_names(given)
+    if (classes := read_names(header.get("class_names") or None)) is None:
+        return None
+    unnamed = [key for key in labels.values if isinstance(key, int) and key >= 0 and key not in classes.position]
+    return classes.extended(unnamed, [f"class{key}" for key in unnamed])

@@ -21,6 +21,7 @@ from detval.runtime.threads import even_spans, run_tasks
 
 _NUMBERS_PER_TASK = 1 << 20
 _TERMS_AT_ONCE = 1 << 15
+_EVERYWHERE = 1e100
 _EPSILON = 2.0**-52
 
 
@@ -56,7 +57,11 @@ class _Similarities:
         return in_single_precision(similarity) if self.single_precision else similarity
 
     def reach(self, floor: float) -> tuple[Floats, Floats]:
-        """A pair's mean reaches the floor only if one of its points does."""
+        """A pair's mean reaches the floor only if one of its points does.
+
+        Models park the points that they do not see at the origin, which would stretch every detection's box to there.
+        So those are left out, and the few objects near the origin reach everywhere instead.
+        """
         drawn, found, boxes, area, variances, _ = self.skeletons
         objects, detections = np.empty((len(drawn), 4)), np.empty((len(found), 4))
         _enclose(drawn, True, objects)
@@ -65,7 +70,9 @@ class _Similarities:
         objects = np.where(np.isinf(objects), np.hstack([corner - size, corner + 2 * size]), objects)
         radius = np.sqrt(-2 * math.log(floor * 0.999) * (area + _EPSILON) * variances.max())
         outwards = np.array([-1.0, -1.0, 1.0, 1.0])
-        return objects + (radius[:, None] + 1) * outwards, detections + outwards
+        objects += (radius[:, None] + 1) * outwards
+        objects[(objects[:, 0] <= 0) & (objects[:, 1] <= 0)] = _EVERYWHERE * outwards
+        return objects, np.where(np.isinf(detections), 0, detections) + outwards
 
 
 class _Terms(NamedTuple):
@@ -143,13 +150,14 @@ def _are_finite(values: Floats) -> bool:
 
 
 @kernel
-def _enclose(points: Floats3D, only_labelled: bool, boxes: Floats2D) -> None:
-    """The xyxy box around each row's points. It is infinite if there is none."""
+def _enclose(points: Floats3D, are_objects: bool, boxes: Floats2D) -> None:
+    """The xyxy box around an object's labelled points, or those that a detection has not parked. Infinite if none."""
     for row in range(len(points)):
         left, top, right, bottom = np.inf, np.inf, -np.inf, -np.inf
         for point in range(points.shape[1]):
-            if not only_labelled or points[row, point, 2] > 0:
-                x, y = points[row, point, 0], points[row, point, 1]
+            x, y = points[row, point, 0], points[row, point, 1]
+            is_counted = points[row, point, 2] > 0 if are_objects else max(x, y) > 0
+            if is_counted:
                 left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
         boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3] = left, top, right, bottom
 

@@ -26,6 +26,16 @@ _PROTOCOLS: dict[Kind, list[tuple[str, ...]]] = {
     "manifest": [],
     "run": [],
 }
+_ULTRALYTICS_RULES = {  # As of version 2.
+    "dropped_flags": 17,
+    "box_area_share": 0.53,
+    "probiou": True,
+    "input_size": 640,
+    "even_sigmas": True,
+    "skips_corrupt_images": True,
+    "follows_oriented_boxes": True,
+    "ignores_empty_poses": False,
+}
 
 
 def versions() -> dict[str, Any]:
@@ -38,6 +48,18 @@ def _to_version_2(document: dict[str, Any], kind: Kind) -> None:
     for keys in _PROTOCOLS[kind]:
         protocol = functools.reduce(operator.getitem, keys, document)
         protocol["drops_unknown_images"] = protocol["name"] == "openimages"
+        if kind != "kit" and _scored_as_ultralytics_does(protocol, document):
+            protocol.update(_ULTRALYTICS_RULES)
+
+
+def _scored_as_ultralytics_does(protocol: Mapping[str, Any], document: Mapping[str, Any]) -> bool:
+    """Whether the rules that this protocol has gained leave these numbers alone, so that they can join new ones.
+
+    Any other document keeps the defaults of those fields, which are its old rules.
+    """
+    counted_repeats = any("Ultralytics removes repeated" in warning for warning in document.get("warnings", ()))
+    is_standard = (protocol["name"], protocol["dropped_flags"]) == ("ultralytics", 1)
+    return is_standard and protocol["iou_type"] == "bbox" and not counted_repeats
 
 
 _STEPS: dict[int, Callable[[dict[str, Any], Kind], None]] = {1: _to_version_2}

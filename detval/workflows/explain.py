@@ -206,10 +206,8 @@ def _as_records(detections: Annotations, task: Task) -> Records:
 
 
 def _readings(records: Records, task: Task) -> list[Misreading]:
-    protocol = task.protocol.headline_only()
-
     def score(options: Options) -> float:
         loaded = loading.join(records, task.truth, {**task.reading, **options})
-        return task.scorecard(task.truth, loaded, protocol).metrics["mAP"]
+        return task.scorecard(task.truth, loaded, task.protocol_for(loaded).headline_only()).metrics["mAP"]
 
-    return try_misreadings(records, score, tries_boxes=protocol.needs.is_box)
+    return try_misreadings(records, score, tries_boxes=task.protocol.needs.is_box)

@@ -42,6 +42,7 @@ def result_record(image="a", **fields):
         ("path: /home/kim/pets/data\nval: images/val", "data/images/val", None),
         ("path: D:\\sets\\data\nval: images/val", "data/images/val", None),
         ("path: ../datasets/pets\nval: [images/val]", "images/val", None),
+        ("path: /home/kim/pets\nval: ../pets/valid/images", "valid/images", None),
         ("val: held.txt", "images/train", "./images/train/a.png"),
         ("val: held.txt", "images/train", "\ufeffE:\\pets\\images\\train\\a.png\r\n"),
         ("path: .\nval: held.txt", "obj_data", "data/obj_data/a.png"),
@@ -102,6 +103,7 @@ def test_images_define_the_split(tmp_path):
         ({"labels/val/b.txt": f"{BOX} 0.9"}, "too many or too few"),
         ({"images/val/b.png": b"no image"}, "not a readable image"),
         ({"images/val/b.png": picture(9, 90)}, "under 10 pixels"),
+        ({"images/val/c.gif": picture(kind="GIF"), "labels/val/c.txt": BOX, "labels/val/b.txt": ""}, "does not load"),
     ],
 )
 def test_corrupt_images_are_skipped_as_by_ultralytics(tmp_path, files, reason):

@@ -77,11 +77,21 @@ def test_the_first_result_decides_the_sizes(first, others, from_file, tmp_path):
     assert_same(detval.evaluate(document, source, iou_type="keypoints"), reference)
 
 
+def test_points_at_the_origin_count():
+    points, visibility = np.zeros((17, 2)), 2 * (np.arange(17) < 3)
+    document = document_of([person(points, visibility, bbox=[0, 0, 9, 9], area=81, num_keypoints=3)])
+    points[3:] = 150
+    poses = [person(points, np.ones(17), score=0.5)]
+    assert detval.evaluate(document, poses, iou_type="keypoints").metrics["AP"] == pytest.approx(1)
+
+
 def test_a_crowd_is_not_tried_pair_by_pair(monkeypatch):
     rng, tried = np.random.default_rng(0), []
     spots = [100 * np.array(divmod(place, 30)) + rng.uniform(0, 30, (17, 2)) for place in range(900)]
     people = [person(points, np.full(17, 2), bbox=[*points.min(axis=0), 30, 30], area=500) for points in spots]
     poses = [person(points + 0.1, np.ones(17), score=0.5) for points in spots]
+    for pose in poses:
+        pose["keypoints"][:3] = [0, 0, 0]
     measure = keypoints._Similarities.__call__
 
     def counting(self, candidates):
@@ -89,5 +99,5 @@ def test_a_crowd_is_not_tried_pair_by_pair(monkeypatch):
         return measure(self, candidates)
 
     monkeypatch.setattr(keypoints._Similarities, "__call__", counting)
-    result = detval.evaluate(document_of(people), poses, iou_type="keypoints", max_detections="none")
+    result = detval.evaluate(document_of(people), poses, iou_type="keypoints", max_detections="none", iou=0.5)
     assert (result.metrics["AP"], sum(tried) < 5 * len(spots)) == (pytest.approx(1), True)

@@ -14,7 +14,9 @@ from detval.io.readings import Basis, Choices, Reading
 from detval.runtime.interface import option_name
 
 MISSING, AMBIGUOUS = -1, -2
-IMAGE_SUFFIXES = frozenset(".jpg .jpeg .png .bmp .gif .tif .tiff .webp .jfif .avif .heic .ppm .pgm .jp2 .dng".split())
+IMAGE_SUFFIXES = frozenset(
+    ".jpg .jpeg .png .bmp .gif .tif .tiff .webp .jfif .avif .heic .heif .mpo .ppm .pgm .jp2 .dng".split()
+)
 
 _DEEPEST_FOLDER, _SAMPLED_IMAGES = 8, 32
 # What Label Studio puts before the name of an uploaded file, and what Roboflow puts after it.

@@ -30,7 +30,7 @@ class DataYaml:
     @property
     def root(self) -> str:
         """The folder in which its relative paths start, as written."""
-        if not isinstance(root := self.settings.get("path", ""), str):
+        if not isinstance(root := self.settings.get("path", ""), str) or "\0" in root:
             raise InputError(f"{self.file.name}: path: found {quote(root)}, expected the data set's folder")
         return root
 

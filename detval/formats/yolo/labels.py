@@ -1,5 +1,6 @@
 """From label rows to ground truth, with the images that Ultralytics' loader would skip as corrupt."""
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -16,6 +17,7 @@ from detval.runtime.ragged import Ragged
 
 _TOLERANCE = 0.01  # By so much a fraction may lie outside the image.
 _SHORTEST_SIDE = 10
+_NOT_LOADED = (".gif", ".jfif", ".ppm", ".pgm")
 _NEED_PLUGINS = (".heic", ".heif", ".avif", ".dng")  # Ultralytics may read these where Pillow alone cannot.
 
 
@@ -51,12 +53,13 @@ def _repeats(records: Records, numbers: Ragged) -> Floats:
 def _corrupt_pictures(records: Records) -> Iterator[tuple[Key, str]]:
     if (images := records.images) is None or np.isnan(images.sizes).all():
         return
-    for position in np.flatnonzero(~(images.sizes >= _SHORTEST_SIDE).all(axis=1)).tolist():
-        name = images.file_names[position]
-        if not np.isnan(images.sizes[position, 0]):
-            yield images.ids[position], f"{name or images.ids[position]} has a side under {_SHORTEST_SIDE} pixels"
-        elif name and not name.lower().endswith(_NEED_PLUGINS):
-            yield images.ids[position], f"{name} is not a readable image"
+    for key, name, side in zip(images.ids, images.file_names, images.sizes.min(axis=1).tolist(), strict=True):
+        if side < _SHORTEST_SIDE:
+            yield key, f"{name or key} has a side under {_SHORTEST_SIDE} pixels"
+        elif name and name.lower().endswith(_NOT_LOADED):
+            yield key, f"{name} is in a format that it does not load"
+        elif name and math.isnan(side) and not name.lower().endswith(_NEED_PLUGINS):
+            yield key, f"{name} is not a readable image"
 
 
 def _faults(records: Records, numbers: Ragged, pose: PoseFormat | None, request: Request) -> list[tuple[str, Bools]]:

@@ -76,6 +76,7 @@ class Locator:
         parts = _parts(path) if _is_absolute(path) else [*root, *_parts(path)]
         for end in _ends(parts, kept):
             yield os.path.normpath(os.path.join(self._here, *end))
+        yield os.path.normpath(os.path.join(self._here, _with_slashes(path)))
         # Farther away lie other data sets, so there the end must hold one more folder.
         for near in ("..", "../..", "datasets", "../datasets"):
             for end in _ends(parts, kept + 1):
@@ -108,6 +109,8 @@ class Locator:
     def _of_list(self, listed: File) -> Split:
         names_in: dict[str, list[str]] = {}
         for line in image_set_in(listed):
+            if "\0" in str(line):
+                raise InputError(f"{listed.name}: found {quote(line)}, expected the path of an image")
             folder, _, name = _with_slashes(str(line)).rpartition("/")
             names_in.setdefault(folder, []).append(name)
         examples = [own for folder, names in names_in.items() for own in self._listed_in(folder, names, listed)]

@@ -56,7 +56,7 @@ def main():
                 "Race", race.HEADINGS, (row for name in names for row in race.race(name, seed, scale, arguments.runs))
             )
         elif section == "first-run":
-            print(f"\n{race.first_run(seed, scale)}")
+            print_table("First run", race.FIRST_RUN_HEADINGS, race.first_run(seed, scale))
         elif section == "metrics":
             print_table("Metrics", metrics.HEADINGS, metrics.metrics(arguments.references, seed, scale))
         elif section == "classification":

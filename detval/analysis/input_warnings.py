@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from detval.analysis.renumbering import find_renumbering
 from detval.data.boxes import as_corners
 from detval.data.dataset import Detections, GroundTruth
 from detval.data.masks import POLYGONS
@@ -143,7 +142,11 @@ def _upright(side: GroundTruth | Detections, noun: str) -> Iterator[str]:
 
 def _misnumbered_classes(card: Scorecard) -> Iterator[str]:
     """Where the numbering was a guess, the rule refuses it instead."""
-    if _is_poor(card) and (found := find_renumbering(card)):
+    if not _is_poor(card):
+        return
+    from detval.analysis.renumbering import find_renumbering
+
+    if found := find_renumbering(card):
         verdict = "shifted by one" if found.is_shift else "numbered differently"
         yield f"The classes look {verdict}: {found.evidence}{advice(found.remedy, lead='. If so, ')}."
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from detval.engine.accumulation import Accumulator
 from detval.engine.interpolation import at_levels
+from detval.engine.level_arrays import Arrays, full_arrays
 from detval.engine.outcomes import Outcomes
 from detval.engine.ranking import rank
-from detval.engine.scorecard import Arrays, full_arrays
 from detval.errors import InputError, quote
 from detval.runtime.arrays import Array, Floats
 from detval.runtime.threads import thread_count

@@ -14,7 +14,7 @@ from detval.coco.cells import ZERO_ID, cells_of, outcomes_of
 from detval.coco.params import copied, protocol_of
 from detval.coco.reference import COCOeval as Reference
 from detval.coco.run import Run, annotations_of, has_usual_lookups, is_unchanged, run
-from detval.engine.scorecard import Arrays
+from detval.engine.level_arrays import Arrays
 
 _OF_INHERITED_CODE = ("ious", "_gts", "_dts")
 

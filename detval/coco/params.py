@@ -1,6 +1,7 @@
 """From the `params` of pycocotools and its kin to a protocol."""
 
 import copy
+import functools
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -11,6 +12,7 @@ from detval.engine.protocol import MAX_AREA_RANGES, MAX_CAPS, MAX_THRESHOLDS, Pr
 from detval.errors import InputError, quote
 
 _STANDARD = {kind: make_protocol("coco", iou_type=kind) for kind in ("bbox", "segm", "keypoints")}
+_replaced = functools.lru_cache(maxsize=16)(replace)  # A training loop asks for the same one with each batch.
 _FLAT = {"imgIds", "catIds", "maxDets", "iouThrs", "recThrs", "areaRngLbl", "imgCountLbl"}
 
 
@@ -30,7 +32,7 @@ def with_params(protocol: Protocol, params: Any, **rules: Any) -> Protocol:
     if fault := _fault(params):
         name, expected = fault
         raise InputError(f"params.{name}: found {quote(getattr(params, name))}, expected {expected}")
-    return replace(
+    return _replaced(
         protocol,
         iou_thresholds=tuple(sorted(_thresholds(params))),
         max_detections=tuple(map(int, params.maxDets)),

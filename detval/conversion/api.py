@@ -87,7 +87,7 @@ def convert(
 
     export = Export.of(truth, detections, iou_type, set_name, thread_count(options.get("threads")))
     with replacing(output, kind) as draft:
-        count, lost = formats[to].module.write(export, draft)
+        count, lost = formats[to].writer.write(export, draft)
     lost["scores"] = Loss("this was written as ground truth" + advice("for detections, give {ground_truth}"), scores)
     losses, notes = describe(export, to, lost)
     warnings = [*truth.warnings, *(() if detections is None else detections.warnings), *notes]

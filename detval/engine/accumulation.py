@@ -80,7 +80,7 @@ class _Scratch(NamedTuple):
 
 class Accumulator:
     def __init__(self, outcomes: Outcomes, ranking: Ranking, threads: int) -> None:
-        self.outcomes, self.ranking, self._threads = outcomes, ranking, threads
+        self.outcomes, self.ranking, self.threads = outcomes, ranking, threads
         present = np.flatnonzero(outcomes.object_label >= 0).astype(np.int32)
         rows, offsets = group_rows(outcomes.object_label, outcomes.class_count, present)
         self._members = _Members(_UNWEIGHTED[0], offsets, outcomes.object_image[rows], outcomes.object_band[rows])
@@ -98,12 +98,13 @@ class Accumulator:
         weighting = _UNWEIGHTED if weights is None else np.ascontiguousarray(weights, np.int32)
         shape = (len(weighting), len(views), outcomes.class_count, len(outcomes.protocol.iou_thresholds))
         levels = len(interpolation.levels)
+        sampled = (max((index + 1 for index, view in enumerate(views) if view.wants_precision), default=0), *shape[2:])
         tally = Tally(
             np.full(shape, np.nan),
             np.full(shape, np.nan),
             np.zeros(shape[:3], np.int64),
-            np.empty((*shape[1:], levels if keep >= 1 else 0)),
-            np.empty((*shape[1:], levels if keep >= 2 else 0), np.int32),
+            np.empty((*sampled, levels if keep >= 1 else 0)),
+            np.empty((*sampled, levels if keep >= 2 else 0), np.int32),
         )
         lenses = [self._lens(index, view) for index, view in enumerate(views)]
         most_copies = int(weighting.max(initial=1))
@@ -114,7 +115,7 @@ class Accumulator:
             for lens in chosen:
                 _accumulate(first, last, ranking, self._members, weighting, lens, interpolation, scratch, tally)
 
-        run_tasks(work, self._tasks(lenses, len(weighting)), self._threads, "Accumulating")
+        run_tasks(work, self._tasks(lenses, len(weighting)), self.threads, "Accumulating")
         return tally
 
     def _lens(self, index: int, view: View) -> _Lens:
@@ -127,7 +128,7 @@ class Accumulator:
         """Runs of classes. A run that is large all the same is split by view."""
         ranking = self.ranking
         cost = (ranking.offsets + 8 * ranking.link_offsets + 256 * np.arange(len(ranking.offsets))) * weightings
-        size = max(_ROWS_PER_TASK, int(cost[-1]) // (16 * self._threads))
+        size = max(_ROWS_PER_TASK, int(cost[-1]) // (16 * self.threads))
         tasks = []
         for first, last in weighted_spans(cost, size):
             is_large = cost[last] - cost[first] > 2 * size
@@ -249,12 +250,13 @@ def _average_precision(
 def _keep_samples(
     ranking: Ranking, found: int, scratch: _Scratch, tally: Tally, view: int, label: int, threshold: int
 ) -> None:
-    for level in range(tally.samples.shape[3]):
-        tally.samples[view, label, threshold, level] = scratch.samples[level]
-    for level in range(tally.sample_places.shape[3]):
-        needed, place = scratch.needed[level], -1
+    samples, places = tally.samples[view, label, threshold], tally.sample_places[view, label, threshold]
+    for level in range(len(samples)):
+        samples[level] = scratch.samples[level]
+    # With none needed, a level is reached at the best of all, which is under every cap.
+    best = ranking.offsets[label] if ranking.offsets[label] < ranking.offsets[label + 1] else -1
+    for level in range(len(places)):
+        needed = scratch.needed[level]
+        places[level] = best if needed == 0 else -1
         if 0 < needed <= found:
-            place = ranking.link_place[scratch.hit_link[needed - 1]]
-        elif needed == 0 and ranking.offsets[label] < ranking.offsets[label + 1]:
-            place = ranking.offsets[label]  # The best of all is under every cap.
-        tally.sample_places[view, label, threshold, level] = place
+            places[level] = ranking.link_place[unsigned(scratch.hit_link[unsigned(needed - 1)])]

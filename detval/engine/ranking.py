@@ -28,12 +28,13 @@ class Ranking(NamedTuple):
 
 def rank(outcomes: Outcomes, threads: int) -> Ranking:
     links = outcomes.links
-    by_class, index = both(
+    # Allocated here, they can reuse the memory that reading freed. Another thread has a heap of its own.
+    last_link, marks = np.empty(len(outcomes.score), np.int32), np.empty(len(outcomes.score), np.uint16)
+    by_class, link_offsets = both(
         lambda: group_rows(outcomes.label, outcomes.class_count, outcomes.sequence),
-        lambda: _index_links(outcomes),
+        lambda: _index_links(outcomes, marks, last_link),
         threads if len(outcomes.score) > 2 * ROWS_PER_TASK else 1,
     )
-    link_offsets, marks, last_link = index
     places = len(by_class.rows)
     ranking = Ranking(
         *by_class,
@@ -53,14 +54,13 @@ def rank(outcomes: Outcomes, threads: int) -> Ranking:
     return ranking
 
 
-def _index_links(outcomes: Outcomes) -> tuple[Longs, Shorts, Indices]:
-    """The offsets of each class's links, and each detection's marks and last link."""
+def _index_links(outcomes: Outcomes, marks: Shorts, last_link: Indices) -> Longs:
+    """Fill each detection's marks and last link. Returns the offsets of each class's links."""
     linked = outcomes.links.detection
-    last_link, marks = np.empty(len(outcomes.score), np.int32), np.empty(len(outcomes.score), np.uint16)
     _mark(outcomes.band, outcomes.tier, linked, marks, last_link)
     offsets = np.zeros(outcomes.class_count + 1, np.int64)
     np.cumsum(np.bincount(outcomes.label.take(linked), minlength=outcomes.class_count), out=offsets[1:])
-    return offsets, marks, last_link
+    return offsets
 
 
 @kernel

@@ -3,17 +3,18 @@
 import functools
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from detval.data.dataset import Detections, GroundTruth
 from detval.data.join.lookup import find_classes
-from detval.engine.accumulation import Accumulator, Tally, View
+from detval.engine.accumulation import Accumulator, Tally
 from detval.engine.admission import cap_classes
 from detval.engine.class_scores import ClassScores
 from detval.engine.curves import Curve, by_confidence
 from detval.engine.interpolation import INTERPOLATIONS, Interpolation
+from detval.engine.level_arrays import Arrays, full_arrays
 from detval.engine.outcomes import Outcomes, Verdicts
 from detval.engine.protocol import Protocol
 from detval.engine.ranking import rank
@@ -38,14 +39,6 @@ class Inputs:
     truth: GroundTruth
     detections: Detections
     geometry: Geometry
-
-
-class Arrays(NamedTuple):
-    """In pycocotools' layout, with NaN where it has -1."""
-
-    precision: Floats  # threshold x recall level x class x area range x cap
-    recall: Floats  # threshold x class x area range x cap
-    scores: Floats  # like precision: the score at which each level is reached
 
 
 class Scorecard:
@@ -243,21 +236,3 @@ class Scorecard:
     def scores(self) -> Floats:
         """Like `precision`: the score at which each recall level is reached, or 0."""
         return self._arrays.scores
-
-
-def full_arrays(accumulator: Accumulator, interpolation: Interpolation, undefined: float) -> Arrays:
-    """pycocotools' three arrays, holding `undefined` for classes without objects."""
-    outcomes = accumulator.outcomes
-    ranges, caps = len(outcomes.protocol.area_ranges), max(len(outcomes.protocol.max_detections), 1)
-    tally = accumulator.tally([View(a, m) for a in range(ranges) for m in range(caps)], interpolation, keep=2)
-    is_undefined = tally.positives[0] == 0
-    tally.sample_places[is_undefined] = -1
-    score = np.append(outcomes.score.take(accumulator.ranking.rows), 0.0)
-
-    def arranged(values: Floats) -> Floats:
-        values[is_undefined] = undefined
-        return np.ascontiguousarray(np.moveaxis(values, (1, 0), (-2, -1))).reshape(
-            *values.shape[2:], outcomes.class_count, ranges, caps
-        )
-
-    return Arrays(arranged(tally.samples), arranged(tally.recall[0]), arranged(score.take(tally.sample_places)))

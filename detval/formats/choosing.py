@@ -53,7 +53,11 @@ def _offers(request: Request) -> list[Offer]:
         asked = [formats[named]]
     else:
         asked = [own for own in formats.values() if not request.kinds.keys().isdisjoint(own.kinds)]
-    offers = [Offer(own, claim) for own in asked for claim in own.module.probe(request)]
+    offers: list[Offer] = []
+    for own in asked:
+        offers += [Offer(own, claim) for claim in own.module.probe(request)]
+        if offers and offers[-1].claim.is_certain:
+            break
     if request.truth is not None and request.source.is_folder:  # A folder may hold the ground truth too.
         read = request.truth.choices.files
         offers = [own for own in offers if os.path.join(os.getcwd(), own.claim.files[0].name) not in read] or offers

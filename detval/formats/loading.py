@@ -23,7 +23,6 @@ from detval.formats.choosing import read_source
 from detval.formats.shared.names import read_class_map, read_image_set, read_names
 from detval.io.files import Source, open_source
 from detval.io.keys import Key, Keys
-from detval.io.memory import in_memory
 from detval.io.origin import Origin
 from detval.io.readings import Choices, Reading
 from detval.options import DetectionOptions, EitherSideOptions, InputOptions
@@ -156,6 +155,8 @@ def _request(source: object, options: ReadingOptions, truth: GroundTruth | None)
         source = open_source(source)
     elif not isinstance(source, Source):
         name = "ground truth" if truth is None else "detections"
+        from detval.io.memory import in_memory
+
         source = Source(name, [in_memory(source, name)], is_folder=False)
     return Request(source, Choices(source.name, options), truth)
 

@@ -4,7 +4,7 @@ A format is one line here and one module in this package, which has:
 
 - `probe(request)`: a `Claim` for each set of the source's files that it could read;
 - `read(files, request)`: the `Records` of one claim's files. What they leave open goes to `request.choices`;
-- `write(export, path)`, if it `writes`.
+- if it `writes`, a submodule `writer` with `write(export, path)`, which reading does not import.
 """
 
 import importlib
@@ -28,6 +28,10 @@ class Format(NamedTuple):
     @property
     def module(self) -> ModuleType:
         return importlib.import_module(f"detval.formats.{self.name}")
+
+    @property
+    def writer(self) -> ModuleType:
+        return importlib.import_module(f"detval.formats.{self.name}.writer")
 
 
 FORMATS = (

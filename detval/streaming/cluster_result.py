@@ -12,11 +12,12 @@ from detval.data.catalog import Classes
 from detval.engine.accumulation import Accumulator
 from detval.engine.class_scores import ClassScores
 from detval.engine.interpolation import INTERPOLATIONS
+from detval.engine.level_arrays import Arrays
 from detval.engine.outcomes import Outcomes
 from detval.engine.protocol import Protocol
 from detval.engine.ranking import Ranking
 from detval.engine.scope import Scope
-from detval.engine.scorecard import Arrays, Scorecard
+from detval.engine.scorecard import Scorecard
 from detval.engine.surroundings import Surroundings
 from detval.errors import InputError, listing, require_choice
 from detval.io.readings import Choices

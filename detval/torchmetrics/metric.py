@@ -15,8 +15,8 @@ from torchmetrics.utilities.distributed import gather_all_tensors
 
 from detval.coco.arrays import UNDEFINED, arrays_of, mean_of, undefined_arrays
 from detval.coco.params import with_params
+from detval.engine.level_arrays import Arrays
 from detval.engine.protocol import Protocol, make_protocol
-from detval.engine.scorecard import Arrays
 from detval.engine.scoring import match_inputs
 from detval.errors import InputError, plural
 from detval.io.tensors import to_numpy

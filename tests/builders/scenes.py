@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import io
+import json
 
 import numpy as np
 from pycocotools import mask as rle
@@ -126,3 +127,16 @@ def reference_eval(document, detections, iou_type="bbox", **params):
         if iou_type == "keypoints" or len(evaluator.params.maxDets) >= 3:
             evaluator.summarize()
     return evaluator
+
+
+def plain_coco_files(folder):
+    """The paths of a document and results that have COCO's own keys and no others."""
+    record = {"image_id": 1, "category_id": 1, "bbox": [10, 10, 50, 50]}
+    document = {
+        "images": [{"id": 1, "file_name": "1.jpg", "width": 99, "height": 99}],
+        "annotations": [record | {"id": 1, "area": 2500, "iscrowd": 0}],
+        "categories": [{"id": 1, "name": "square"}],
+    }
+    (folder / "objects.json").write_text(json.dumps(document))
+    (folder / "found.json").write_text(json.dumps([record | {"score": 0.5}]))
+    return [str(folder / "objects.json"), str(folder / "found.json")]

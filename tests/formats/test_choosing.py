@@ -27,15 +27,16 @@ from tests.builders.files import (
     xywh,
     yolo,
 )
+from tests.builders.scenes import plain_coco_files
 
 TABLE = DETECTION_FILES["csv"]["dt.csv"]
 
 
 @pytest.mark.parametrize("own", FORMATS, ids=lambda own: own.name)
 def test_a_format_is_a_module_and_a_line(own, run):
-    assert {name for name in ("probe", "read", "write") if hasattr(own.module, name)} == {"probe", "read"} | (
-        {"write"} if own.writes else set()
-    )
+    assert callable(own.module.probe)
+    assert callable(own.module.read)
+    assert not own.writes or callable(own.writer.write)
     assert own.name in run("eval", "--help").stdout
 
 
@@ -346,3 +347,10 @@ def test_a_split_is_not_taken_for_another(tmp_path):
     assert [len(detval.load_ground_truth(folder, split=own)) for own in ("Train", "val")] == [len(OBJECTS), 0]
     with pytest.raises(InputError, match="split: found 'test'"):
         detval.load_ground_truth(folder, split="test")
+
+
+def test_a_certain_claim_is_the_one_that_asking_every_format_gives(tmp_path, monkeypatch):
+    files = plain_coco_files(tmp_path)
+    certain = detval.evaluate(*files).sources
+    monkeypatch.setattr("detval.formats.coco.reader._is_plainly_coco", lambda request: False)
+    assert detval.evaluate(*files).sources == certain

@@ -18,7 +18,7 @@ from detval.runtime import memory
 from detval.runtime.output import replacing, write_text
 from detval.runtime.threads import run_tasks, weighted_spans
 from tests.builders.processes import python
-from tests.builders.scenes import coco_scene
+from tests.builders.scenes import coco_scene, plain_coco_files
 
 
 def test_import_and_help_do_not_load_numba():
@@ -32,6 +32,16 @@ print(sorted({"numba", "llvmlite", "shapely", "pycocotools"} & set(sys.modules))
     output = python("-c", script, *cli.list_commands(None)).stdout
     assert "--iou-type" in output
     assert output.splitlines()[-1] == "[]"
+
+
+def test_scoring_coco_files_imports_only_what_it_needs(tmp_path):
+    files = plain_coco_files(tmp_path)
+    script = f"import sys, detval; detval.evaluate(*{files}); print(*sys.modules)"
+    imported = set(python("-c", script).stdout.split())
+    libraries = "PIL click csv decimal html numba pycocotools rich shapely subprocess xml yaml".split()
+    own = "analysis.rows formats.coco.writer formats.csv formats.labelme geometry.masks io.lines io.tables".split()
+    assert "detval.formats.coco.scanner.kernel" in imported
+    assert imported & {*libraries, *(f"detval.{name}" for name in own)} == set()
 
 
 def precision_bytes(iou_type):

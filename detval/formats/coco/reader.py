@@ -14,6 +14,13 @@ from detval.io.readings import Basis
 
 _DOCUMENT_KEYS = frozenset(("images", "annotations", "licenses", "supercategory"))
 _SHAPE_KEYS = frozenset(("bbox", "segmentation", "keypoints", "obb", "poly"))
+_RECORD_KEYS = frozenset(
+    "id image_id category_id score area iscrowd bbox segmentation size counts keypoints num_keypoints".split()
+)
+_HEADER_KEYS = _DOCUMENT_KEYS.union(
+    "info description url version year contributor date_created categories name skeleton".split(),
+    "file_name width height license coco_url flickr_url date_captured".split(),
+)
 
 
 def probe(request: Request) -> list[Claim]:
@@ -24,7 +31,19 @@ def probe(request: Request) -> list[Claim]:
     if not request.is_detections:  # Results may lie beside their ground truth.
         results = request.json_files(lambda keys: not keys or ("score" in keys and not keys & _DOCUMENT_KEYS))
         files = [file for file in files if file not in results]
+    if files and _is_plainly_coco(request):
+        return [Claim(files, Basis.FITS, is_certain=True)]
     return each(files, Basis.FITS) or as_fallbacks(each(request.json_files(lambda keys: True) or request.files("json")))
+
+
+def _is_plainly_coco(request: Request) -> bool:
+    """Whether the source is one file that starts with COCO's own keys and no others."""
+    if request.source.is_folder or isinstance(request.source.files[0], InMemory):
+        return False
+    if request.choices.options.get(request.own("columns")) is not None:
+        return False
+    is_results = request.json_files(lambda keys: {"image_id", "category_id"} <= keys <= _RECORD_KEYS)
+    return bool(is_results or request.json_files(lambda keys: {"images", "id"} <= keys <= _RECORD_KEYS | _HEADER_KEYS))
 
 
 def read(files: list[File], request: Request) -> Records:

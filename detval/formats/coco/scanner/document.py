@@ -120,6 +120,8 @@ class _ListScanner:
         """The columns, and the position after the list. Raises ValueError to decline."""
         columns, position = Columns(), first
         starts = range(first, self._size, BLOCK_BYTES)
+        # Memory that this thread allocates is used again by the stages that follow. That of other threads is not.
+        self._idle = [self._workspace(0) for _ in starts[: threads + 2]]
         guesses = stream_tasks(lambda at: self._read(at, at + BLOCK_BYTES, OVERHANG_BYTES, at > first), starts, threads)
         with contextlib.closing(guesses):
             for start, scan in zip(starts, track(guesses, "Reading JSON", len(starts)), strict=False):

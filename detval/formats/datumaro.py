@@ -39,7 +39,7 @@ def _add_annotation(collector: Collector, annotation: Mapping[str, Any], names: 
     kind, attributes = annotation["type"], annotation.get("attributes") or {}
     if kind in _WITHOUT_SHAPE or attributes.get("outside"):
         return
-    label = names.get(annotation["label_id"])
+    label = None if annotation["label_id"] is None else names.get(int(annotation["label_id"]))
     flags: dict[str, Any] = {"difficult": attributes.get("difficult"), "iscrowd": attributes.get("is_crowd")}
     if kind == "mask":
         collector.add(label, mask=annotation["rle"], **flags)

@@ -160,7 +160,7 @@ def _duplicate_ids(records: Records) -> list[str]:
 def _similar_names(classes: Classes, source: str) -> list[str]:
     spellings: dict[str, set[str]] = {}
     for name in classes.names:
-        spellings.setdefault(folded(name), set()).add(name)
+        spellings.setdefault(folded(name).strip(".,;"), set()).add(name)
     similar = [sorted(names) for names in spellings.values() if len(names) > 1]
     if not similar:
         return []

@@ -59,7 +59,7 @@ def test_bad_columns(tmp_path, columns, message):
 
 
 def test_known_tables_without_a_header(tmp_path):
-    truth = load(tmp_path, "a.jpg,-2,0,9,9,cat,40,30\n")
+    truth = load(tmp_path, "a.jpg,-2,0,9,9,cat,40,30,\n")
     assert (rows(truth), truth.images.sizes.tolist()) == ([("a", "cat", (-2, 0, 9, 9))], [[40, 30]])
     automl = "TRAIN,gs://b/a.jpg,cat,0,0,,,1,1,,\nVALIDATE,gs://b/b.jpg,dog,0,0,,,.5,1,,\n"
     assert rows(load(tmp_path, automl, split="val")) == [("b", "dog", (0, 0, 0.5, 1))]

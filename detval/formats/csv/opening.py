@@ -20,7 +20,7 @@ from detval.io.tables import has_row, read_bare_table, read_table
 from detval.runtime.interface import advice
 
 _RETINANET = "image,xmin,ymin,xmax,ymax,class"
-# Tables that have no header. They differ in their number of columns, so at most one fits.
+# Tables that have no header. A row must fill the columns of one and no more, so at most one fits.
 _WITHOUT_HEADER = [
     Wanted.of(columns, "columns")
     for columns in (
@@ -40,11 +40,17 @@ def is_box_header(row: list[str], needs_image: bool = False) -> bool:
 
 def known_without_header(file: File) -> Wanted | None:
     def fits(wanted: Wanted, row: list[str]) -> bool:
-        if len(row) != len(wanted.in_order) or not _is_data(wanted, row):
+        if "".join(row[len(wanted.in_order) :]).strip() or not _is_data(wanted, row):
             return False
-        cells = dict(zip(wanted.in_order, map(str.strip, row), strict=True))
+        cells = dict(zip(wanted.in_order, map(str.strip, row), strict=False))
         is_file_name = re.search(r"\.[a-zA-Z]\w{2,3}$", cells["image"]) is not None
-        return is_file_name and (cells["xmin"] != "" or cells["class"] == "") and not _is_score(cells["class"])
+        is_filled = cells.get("image_width") != ""
+        return (
+            is_file_name
+            and is_filled
+            and (cells["xmin"] != "" or cells["class"] == "")
+            and not _is_score(cells["class"])
+        )
 
     return next((wanted for wanted in _WITHOUT_HEADER if has_row(file, partial(fits, wanted))), None)
 

@@ -93,8 +93,8 @@ class COCOeval(Reference):
         is_usual = is_unchanged(self, _STEPS) and has_usual_lookups(self.cocoGt) and has_usual_lookups(self.cocoDt)
         if not is_usual or params.useSegm is not None:
             return super().evaluate()
-        params.imgIds, params.maxDets = list(np.unique(params.imgIds)), sorted(params.maxDets)
-        params.catIds = list(np.unique(params.catIds)) if params.useCats else params.catIds
+        params.imgIds, params.maxDets = _distinct(params.imgIds), sorted(params.maxDets)
+        params.catIds = _distinct(params.catIds) if params.useCats else params.catIds
         if (protocol := protocol_of(params)) is None:
             return super().evaluate()
         self._run = run(self.cocoGt, self.cocoDt, params, protocol)
@@ -160,6 +160,11 @@ class COCOeval(Reference):
         with contextlib.redirect_stdout(io.StringIO()) as printed:
             Reference.summarize(twin)
         return printed.getvalue().splitlines(), twin.stats
+
+
+def _distinct(ids: Any) -> list[Any]:
+    """`list(np.unique(ids))`, without the masked arrays that it would import."""
+    return list(dict.fromkeys(np.sort(ids, axis=None)))
 
 
 def prepared(coco_gt: Any, coco_dt: Any, params: Any) -> Any:

@@ -1,6 +1,7 @@
 """Puts an object file's code into memory, where it can run. No linker and no file on disk is needed."""
 
 import ctypes
+import functools
 import mmap
 import struct
 import sys
@@ -81,8 +82,13 @@ def _symbols(code: bytes, sections: list[_Section], start: int) -> list[tuple[st
         if 0 < home < len(sections):
             address = start + sections[home].offset + offset
         elif home == 0 and name:
-            address = ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, name))
+            address = _address_in_process(name)
         else:
             address = 0
         symbols.append((name, address))
     return symbols
+
+
+@functools.cache
+def _address_in_process(name: str) -> int:
+    return ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, name))

@@ -5,8 +5,7 @@ import json
 import re
 import sys
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -91,14 +90,12 @@ def _pooled_values(block: Block) -> list[Any]:
     return json.loads(b"[%b]" % block.pool[: fill - 1].tobytes()) if fill else []
 
 
-@dataclass
-class _Workspace:
+class _Workspace(NamedTuple):
     text: Bytes
     block: Block
 
 
-@dataclass
-class _Scan:
+class _Scan(NamedTuple):
     """A run of records: where in the file it began and ended, and what the kernel said of it."""
 
     workspace: _Workspace

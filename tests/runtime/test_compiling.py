@@ -128,6 +128,11 @@ def test_a_file_that_others_could_have_written_is_not_used(project):
         assert store.find(key) is None
 
 
+def test_a_folder_whose_files_would_not_be_trusted_is_no_cache(project, monkeypatch):
+    monkeypatch.setattr(store, "_is_trusted", lambda status: False)
+    assert store.writable_folder() is None
+
+
 @posix_only
 def test_a_daemonic_worker_with_nowhere_to_write(project):
     """Files stand where the cache folders would go, which stops even root."""

@@ -51,3 +51,15 @@ def test_a_wheel_built_from_a_source_archive_with_no_linker(tmp_path):
 def test_the_wheel_that_a_challenge_exports(tmp_path):
     (wheel := tmp_path / "exported.whl").write_bytes(build_wheel())
     assert_runs_without_compiling(wheel, tmp_path / "installed")
+
+
+def test_modules_with_kernels_import_only_what_a_build_has():
+    script = """
+import sys
+before = set(sys.modules)
+from detval.runtime.kernels.bundle import all_kernels
+all_kernels()
+print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+"""
+    imported = {name for name in python("-c", script).stdout.split() if not name.startswith(("_", "cython"))}
+    assert imported == {"detval", "numpy"}

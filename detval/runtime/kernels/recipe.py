@@ -37,10 +37,14 @@ def recipe_of(kernel: Definition) -> str:
     return "\n".join(parts)
 
 
+def package_file(path: str) -> bytes:
+    """It may lie in a zip archive. `importlib.resources` would take longer to import than all kernels to load."""
+    return __spec__.loader.get_data(path)  # type: ignore[union-attr]
+
+
 @functools.cache
 def _compiler_checksum() -> int:
-    folder = os.path.dirname(__file__)
-    texts = (__loader__.get_data(os.path.join(folder, name)) for name in _COMPILER_FILES)  # type: ignore[name-defined]
+    texts = (package_file(os.path.join(os.path.dirname(__file__), name)) for name in _COMPILER_FILES)
     return zlib.crc32(b"".join(texts).replace(b"\r", b""))
 
 

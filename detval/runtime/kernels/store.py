@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from detval.runtime.kernels.definitions import Definition
-from detval.runtime.kernels.recipe import recipe_of
+from detval.runtime.kernels.recipe import package_file, recipe_of
 from detval.runtime.kernels.targets import Target
 
 CACHE_VARIABLE = "NUMBA_CACHE_DIR"
@@ -65,7 +65,7 @@ def find(key: Key) -> bytes | None:
 
 def _copies(name: str) -> Iterator[bytes]:
     with contextlib.suppress(OSError):
-        yield __loader__.get_data(os.path.join(BUNDLE_FOLDER, name))  # type: ignore[name-defined]
+        yield package_file(os.path.join(BUNDLE_FOLDER, name))
     for folder in _cache_folders():
         with contextlib.suppress(OSError), open(os.path.join(folder, name), "rb") as file:
             if _is_trusted(os.fstat(file.fileno())):
@@ -91,11 +91,15 @@ def _cache_folders() -> list[str]:
 
 
 def writable_folder() -> str | None:
+    """The first in which a new file would be trusted. Some file systems let everybody write to every file."""
+    import tempfile
+
     for folder in _cache_folders():
         with contextlib.suppress(OSError):
             os.makedirs(folder, exist_ok=True)
-            if os.access(folder, os.W_OK):
-                return folder
+            with tempfile.TemporaryFile(dir=folder) as probe:
+                if _is_trusted(os.fstat(probe.fileno())):
+                    return folder
     return None
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from detval.formats.coco.scanner.kernel import new_block, scan_records
+from detval.formats.coco.scanner.block import new_block
+from detval.formats.coco.scanner.kernel import scan_records
 from detval.runtime.kernels.targets import current_target
 from detval.runtime.sorting import group_rows
 from tests.builders.processes import python
@@ -18,6 +19,8 @@ CHECKED = (
     "engine/test_coco.py::test_big_cells",
     "engine/test_coco.py::test_a_hundred_thresholds",
     "engine/test_lvis.py",
+    "engine/test_metrics.py::test_boundaries_of_masks_with_holes_that_fill_their_images",
+    "engine/test_metrics.py::test_weights_act_as_copies_of_images",
     "geometry/test_oriented.py::test_quadrilaterals",
     "geometry/test_shapes.py::test_an_empty_side",
     "runtime/test_bounds.py::check_that_bad_indices_raise",

@@ -29,15 +29,14 @@ def respellings(labels: Collection[Key], others: Iterable[Key]) -> dict[Key, Key
     values = dict.fromkeys([*labels, *others])
     numbers = {own for value in values if isinstance(own := plain(value), int)}
     answers = [value for value in values if is_yes(value) is not None]
-    if _pair_of(numbers) is None or _pair_of(set(map(plain, answers))):
+    if not _pairs_with(numbers) or _pairs_with(set(map(plain, answers))):
         return {}
     first = plain(answers[0])
-    pair = _pair_of(numbers if isinstance(first, int) else {first})
-    assert pair is not None
+    pair = _pairs_with(numbers if isinstance(first, int) else {first})[0]
     written = {plain(value): value for value in reversed(answers)}
     no, yes = (written.get(word, word) for word in pair)
     return {value: yes if is_yes(value) else no for value in answers}
 
 
-def _pair_of(words: Collection[Key]) -> tuple[Key, Key] | None:
-    return next((pair for pair in YES_AND_NO if set(words) <= set(pair)), None)
+def _pairs_with(words: Collection[Key]) -> list[tuple[Key, Key]]:
+    return [pair for pair in YES_AND_NO if set(words) <= set(pair)]

@@ -131,7 +131,8 @@ def box_geometry(truth: GroundTruth, detections: Detections, rules: OverlapRules
         sizes = _clipping_sizes(truth, detections)
         objects, found = _clipped(objects, sizes[truth.image]), _clipped(found, sizes[detections.image])
         if np.isnan(sizes[detections.image]).any():
-            warnings = (f"Boxes are not clipped to images of unknown size, as this protocol asks{sizes_advice()}.",)
+            effect = f"so the scores may differ from the official ones{sizes_advice()}"
+            warnings = (f"Boxes in images of unknown size were not clipped, {effect}.",)
     if detections.shapes.are_oriented and truth.shapes.are_oriented:
         remedy = advice("score them as they are with {iou_type=obb}")
         warnings += (f"Both sides are oriented boxes, and the upright boxes around them were scored{remedy}.",)

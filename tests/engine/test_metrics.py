@@ -175,7 +175,7 @@ def test_shards_and_challenges_give_the_same_bits(case, tmp_path):
     np.testing.assert_equal(challenge.score(folder, tmp_path / "dt.json").metrics, public.metrics)
 
 
-@pytest.mark.parametrize("case", ["fixed", "crowdpose", "crowdhuman", "extras"])
+@pytest.mark.parametrize("case", _CASES)
 def test_an_evaluator_gives_the_same_bits(case, tmp_path):
     scene, options, _ = _CASES[case]
     document, detections = scene()
@@ -185,6 +185,8 @@ def test_an_evaluator_gives_the_same_bits(case, tmp_path):
     for image in document["images"]:
         own = [record for record in detections if record["image_id"] == image["id"]]
         sample = {name: np.array([r[field] for r in own]) for name, field in fields.items() if field in detections[0]}
+        if "segmentation" in detections[0]:
+            sample["masks"] = [record["segmentation"] for record in own]
         if "keypoints" in sample:
             sample["keypoints"] = sample["keypoints"].reshape(-1, 14, 3)
         evaluator.update({image["id"]: sample})

@@ -287,3 +287,18 @@ def test_without_the_plot_extra_there_is_a_ranking_and_no_report(benchmark, fold
     done = benchmark(folder)
     assert (done.best, done.report) == ("epoch_1", None)
     assert any("No report is written" in warning and "'plot' extra" in warning for warning in done.warnings)
+
+
+@pytest.mark.parametrize("to", ["coco", "voc", "yolo"])
+def test_names_that_look_like_numbers_are_read_back_rightly(lab, benchmark, tmp_path, to):
+    truth = json.loads((lab / "truth.json").read_text())
+    truth["categories"] = [{"id": 3, "name": "1"}, {"id": 7, "name": "2"}]
+    (images := tmp_path / "pictures").mkdir()
+    for image in truth["images"]:
+        name = f"{IMAGES + 1 - image['id']}.png"
+        shutil.copy(lab / "images" / image["file_name"], images / name)
+        image["file_name"] = name
+    detval.convert(truth, tmp_path / "truth", to)
+    options = {"architecture": small_rcnn, "images": images, "protocol": "coco"}
+    done = detval.benchmark(tmp_path / "truth", lab / "epoch_1.pth", tmp_path / "other", **options)
+    assert done.ranking[0].value == pytest.approx(benchmark(lab / "epoch_1.pth").ranking[0].value)

@@ -102,6 +102,7 @@ def omega(values):
         lambda: {"config": Settings(80)},
         lambda: {"min_size": torch.tensor(80)},
         lambda: {"cfg": {"train": {"min_size": 48}, "test": {"min_size": np.array([80])}}},
+        lambda: {"cfg": {"min_size": 48, "MIN_SIZE_TEST": 80}},
         lambda: {"cfg": {"MIN_SIZE": "80", "augmentation": {"min_size": 1}}},
         lambda: {"cfg": omega({"model": {"min_size": [48, 80]}})},
         lambda: {"cfg": omega({"model": {"min_size": "${data.side}"}, "data": {"side": 80}})},
@@ -160,6 +161,32 @@ def test_averaged_weights_are_an_entry_of_their_own(lab, predicted, trained, way
     assert done.runs["model_ema"].copy_of is None
     for path, model in zip(done.results.values(), (trained, ema), strict=True):
         assert_same_detections(json.loads(path.read_text()), own_output(model, lab))
+
+
+def test_lightnings_own_checkpoint_with_its_weight_averaging(lab, predicted, trained, tmp_path):
+    lightning = pytest.importorskip("pytorch_lightning", "2.6")
+
+    class Module(lightning.LightningModule):
+        def __init__(self, box_nms_thresh):
+            super().__init__()
+            self.save_hyperparameters()
+            self.detector = trained
+            trained.roi_heads.nms_thresh = box_nms_thresh
+
+        def training_step(self, images):
+            target = {"boxes": torch.tensor([[1.0, 1, 20, 20]]), "labels": torch.tensor([1])}
+            return sum(self.detector(list(images), [target]).values())
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), 1e-4)
+
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "accelerator": "cpu"}
+    trainer = lightning.Trainer(max_epochs=1, callbacks=[lightning.callbacks.EMAWeightAveraging()], **quiet)
+    trainer.fit(Module(0.9), torch.utils.data.DataLoader(torch.rand(2, 3, 64, 64)))
+    trainer.save_checkpoint(tmp_path / "last.ckpt")
+    results = predicted(None, file="last.ckpt", image_set=[1]).results
+    assert list(results) == ["last", "last_current_model_state"]
+    assert_same_detections(json.loads(results["last"].read_text()), own_output(trained, lab))
 
 
 def test_weights_that_are_alike_in_standing_are_all_named(predicted, trained):

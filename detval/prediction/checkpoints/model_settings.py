@@ -34,6 +34,11 @@ _PLACES = {
     detection.FCOS: _SIZES | _COLOURS | _ONE_STAGE,
     detection.ssd.SSD: _COLOURS | _ONE_STAGE,  # Its size is fixed.
 }
+_DEFAULTS_FOR_NONE = {
+    "image_mean": [0.485, 0.456, 0.406],
+    "image_std": [0.229, 0.224, 0.225],
+    "bbox_reg_weights": [10, 10, 5, 5],
+}
 ALL_SETTINGS = {name for places in _PLACES.values() for name in places}
 
 
@@ -70,6 +75,8 @@ def normalised(name: str, value: Any) -> Value:
 
 def is_default(detector: Any, name: str, value: Value) -> bool:
     """Whether the detector's class has this value where it is given none."""
+    if name in _DEFAULTS_FOR_NONE:
+        return value == _DEFAULTS_FOR_NONE[name]
     takers = [*type(detector).__mro__, type(detector.transform)]
     parameters = (inspect.signature(taker.__init__).parameters.get(name) for taker in takers)  # type: ignore[misc]
     return any(parameter and normalised(name, parameter.default) == value for parameter in parameters)

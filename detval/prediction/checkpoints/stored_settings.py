@@ -58,7 +58,7 @@ class StoredSettings:
         """The settings that are stated, each a number or lists of numbers. Those for testing win over training's."""
         settled = {}
         for name in names:
-            if readings := [self._reading(name, own) for own in self.find(name)]:
+            if readings := [self._reading(name, own) for own in self.find(name, f"{name}_test", f"test_{name}")]:
                 settled[name] = Choices(self._path).settle(name, readings)
         return settled
 

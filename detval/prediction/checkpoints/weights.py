@@ -103,7 +103,7 @@ def find_weights(content: Any, path: str) -> dict[str, Weights]:
         raise InputError(f"{path}: found {_described(content)}, expected tensors as model.state_dict() gives them")
     main = _main(found)
     others = [weights for weights in found if weights is not main]
-    labels = [_label(weights) for weights in others]
+    labels = [_label(weights, main) for weights in others]
     if len(set(labels)) < len(labels):
         labels = ["_".join(weights.words) for weights in others]
     if main is None:
@@ -184,10 +184,11 @@ def _main(found: list[Weights]) -> Weights | None:
     return next((group[0] for group in (found, plain, usual, in_usual_place) if len(group) == 1), None)
 
 
-def _label(weights: Weights) -> str:
+def _label(weights: Weights, main: Weights | None) -> str:
     if any(match.lower() == "ema" for word in weights.words for match in _AVERAGED.findall(word)):
         return "ema"
-    return "_".join(word for word in weights.words if word not in _USUAL_KEYS) or "_".join(weights.words)
+    shared = {*_USUAL_KEYS, *(main.words if main else ())}
+    return "_".join(word for word in weights.words if word not in shared) or "_".join(weights.words)
 
 
 def _completed(weights: Weights, main: Weights) -> Weights:

@@ -1,5 +1,6 @@
 """`predict`: runs detection models over a data set's images. Their libraries are imported only then."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -23,7 +24,7 @@ from detval.prediction.pictures import Pictures, find_pictures, usual_folder
 from detval.prediction.predictions import Predictions, Run
 from detval.prediction.running import Runner
 from detval.prediction.sources import Kind, Source, find_sources
-from detval.runtime.declared import takes
+from detval.runtime.declared import is_path, takes
 from detval.runtime.interface import option_name
 from detval.runtime.output import PathLike, guarded
 from detval.runtime.progress import track
@@ -61,16 +62,14 @@ class Predictor:
         self._planner = Planner(options)
         if only(CheckpointOptions, options):
             self._planner.reader(Kind.CHECKPOINT)
-        self._found = find_sources(checkpoints, output, [ground_truth, *options.values()])
+        files = [value for value in options.values() if is_path(value) and os.path.isfile(value)]
+        self._found = find_sources(checkpoints, output, [ground_truth, options.get("images"), *files])
         self.models = [source for source in self._found.sources if source.kind is not Kind.RESULTS]
         self.result_files = [source for source in self._found.sources if source.kind is Kind.RESULTS]
-        has_checkpoints = any(source.kind is Kind.CHECKPOINT for source in self.models)
-        for group, kind, is_there in (
-            (CheckpointOptions, "checkpoints", has_checkpoints),
-            (ModelOptions, "models", self.models),
-        ):
-            if not is_there and (given := list(only(group, options))):
-                raise InputError(f"{option_name(given[0])}: it applies to {kind}, and none is given")
+        if not self.models:
+            _refuse_any(only(ModelOptions, options), "models")
+        if not any(source.kind is Kind.CHECKPOINT for source in self.models):
+            _refuse_any(only(CheckpointOptions, options), "torchvision's checkpoints")
         self.images = options.get("images") or (usual_folder(ground_truth) if self.models else None)
 
     def run(
@@ -112,6 +111,11 @@ class Predictor:
         chosen = [image for image in candidates if truth.selected is None or truth.selected[image]]
         threads = thread_count(self._options.get("threads"))
         return find_pictures(truth, chosen, self.images, self._options.get("exif"), threads)
+
+
+def _refuse_any(options: Mapping[str, object], subject: str) -> None:
+    for name in options:
+        raise InputError(f"{option_name(name)}: it applies to {subject}, and none is given")
 
 
 def _bring_up_to_date(

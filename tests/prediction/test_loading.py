@@ -61,6 +61,7 @@ WAYS = {
         "model": weights,
         "best": np.float64(0.3),
         "history": [np.arange(5), np.array(["a", None]), np.empty((0, 3)), np.datetime64("2024-05-01")],
+        "table": (np.zeros(2, [("a", "f4"), ("b", "O")]), np.ma.masked_less([1, 2], 2), np.array(["a"], "T")),
         "saved": (datetime.datetime.now(datetime.timezone.utc), datetime.timedelta(1), Path("runs"), Stage.FIT),
         "counts": (collections.Counter("aab"), collections.defaultdict(list), collections.deque([1]), {1, 2}, range(3)),
         "random": (np.random.RandomState(0), np.random.default_rng(0), torch.get_rng_state(), torch.device("cpu")),
@@ -198,7 +199,7 @@ def test_what_cannot_be_run_is_not_passed_over_in_silence(predicted, trained):
     state = prefixed("model.", trained.state_dict()) | {"normalise.mean": torch.zeros(3)}
     checkpoint = {"state_dict": state, "ema": {"shadow_params": list(trained.parameters())}, "teacher": trained}
     assert predicted(checkpoint, image_set=[1]).warnings == [
-        "'ema', 'teacher' holds weights in a form that cannot be run.",
+        "found more weights under 'ema', 'teacher', in a form that cannot be run.",
         "left out 1 tensor beside the detector: 'normalise.mean'.",
     ]
 

@@ -5,7 +5,9 @@ import hashlib
 import math
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import torch
@@ -27,16 +29,21 @@ from detval.stored.runs import Setting
 _REQUIRED, _OPTIONAL = ("boxes", "scores", "labels"), ("masks", "keypoints")
 
 
+@dataclass(frozen=True)
+class _Checkpoint:
+    """What the detectors of one file share."""
+
+    path: str
+    digest: str
+    stamp: tuple[int, int]
+    stored: StoredSettings
+
+
 class CheckpointReader:
     """Its options are checked when it is made."""
 
     def __init__(self, options: PredictionOptions) -> None:
-        self._norm_eps, self._threads = options.get("norm_eps"), options.get("threads")
-        if self._norm_eps is not None and not (
-            isinstance(self._norm_eps, int | float) and 0 <= self._norm_eps < math.inf
-        ):
-            found = quote(self._norm_eps)
-            raise InputError(f"{option_name('norm_eps')}: found {found}, expected a small number, 0 or more")
+        self._norm_eps, self._threads = _checked_eps(options.get("norm_eps")), options.get("threads")
         self._device = usable_device(options.get("device"))
         given, named = as_keywords(options.get("model_options")), options.get("architecture")
         architecture = None if named is None else find_architecture(named)
@@ -46,60 +53,70 @@ class CheckpointReader:
 
     def read(self, path: str, file_digest: str) -> Detectors:
         detectors: Detectors = {}
+        stamp = _stamp(path)
         with files.opened(path) as content:
-            found, stored = find_weights(content, path), StoredSettings(content, path)
+            found = find_weights(content, path)
+            checkpoint = _Checkpoint(path, file_digest, stamp, StoredSettings(content, path))
             unread = unread_weights(content, found.values())
+            warnings = [f"found more weights under {listing(unread)}, in a form that cannot be run."] if unread else []
             for part, weights in found.items():
                 try:
                     with failing_as(f"{path}: not a readable checkpoint"):
-                        detectors[part] = self._detector(path, file_digest, part, weights, stored, unread)
+                        detectors[part] = self._detector(checkpoint, part, weights, warnings)
                 except InputError as error:
                     detectors[part] = error
         return detectors
 
-    def _detector(
-        self, path: str, file_digest: str, part: str, weights: Weights, stored: StoredSettings, unread: list[str]
-    ) -> Detector:
-        found = self._identifier.identify(weights, stored, path)
-        sizes = head_sizes({key: tensor.shape for key, tensor in weights.tensors.items()})
-        settings = {"architecture": found.origin} | {name: Setting(size, "tensors") for name, size in sizes.items()}
-        settings |= _settings(found)
+    def _detector(self, checkpoint: _Checkpoint, part: str, weights: Weights, warnings: list[str]) -> Detector:
+        found = self._identifier.identify(weights, checkpoint.stored, checkpoint.path)
+        sizes = head_sizes(weights.shapes)
+        settings = {name: Setting(size, "tensors") for name, size in sizes.items()} | _settings(found)
         norm_eps = None
         if frozen := models.frozen_norms(found.model):
-            norm_eps = self._norm_eps
-            origin = Setting(frozen[0].eps, "assumed") if norm_eps is None else Setting(norm_eps, "given")
-            if norm_eps is None and identification.is_without_epsilon(found.recipe.architecture, stored, file_digest):
-                norm_eps, origin = 0.0, Setting(0.0, "checkpoint")
-            settings |= {"frozen_norms": Setting(len(frozen), "tensors"), "norm_eps": origin}
+            norm_eps = self._stated_eps(found, checkpoint)
+            settings["frozen_norms"] = Setting(len(frozen), "tensors")
+            settings["norm_eps"] = norm_eps or Setting(frozen[0].eps, "assumed")
 
         tensors, left_over = weights.for_model(found.model.state_dict())
-        warnings = [f"{listing(unread)} holds weights in a form that cannot be run."] if unread and not part else []
         if left_over:
-            warnings.append(
-                f"left out {plural(len(left_over), 'tensor')} beside the detector: {listing(left_over, 3)}."
-            )
-        values = {name: setting.value for name, setting in settings.items() if name != "architecture"}
+            count = plural(len(left_over), "tensor")
+            warnings = [*warnings, f"left out {count} beside the detector: {listing(left_over, 3)}."]
+        values = sorted((name, setting.value) for name, setting in settings.items())
         code = models.digest_of_code(found.model, found.recipe.architecture)
-        digest = digest_of(_digest_of_tensors(tensors), code, sorted(values.items()))
-        head = Head(
-            sizes.get("num_classes"),
-            model_settings.has_background(model_settings.detector_in(found.model)),
-            stored.class_names(),
+        has_background = model_settings.has_background(model_settings.detector_in(found.model))
+        return Detector(
+            digest=digest_of(_digest_of_tensors(tensors), code, values),
+            head=Head(sizes.get("num_classes"), has_background, checkpoint.stored.class_names()),
+            settings={"architecture": found.origin} | settings,
+            device=self._device,
+            loaded=partial(self._loaded, checkpoint.path, checkpoint.stamp, part, found.recipe, norm_eps),
+            epoch=checkpoint.stored.epoch(),
+            warnings=warnings,
         )
-        loaded = partial(self._loaded, path, _stamp(path), part, found.recipe, norm_eps)
-        return Detector(digest, head, settings, self._device, loaded, stored.epoch(), warnings)
+
+    def _stated_eps(self, found: Identified, checkpoint: _Checkpoint) -> Setting | None:
+        if self._norm_eps is not None:
+            return Setting(self._norm_eps, "given")
+        if identification.is_without_epsilon(found.recipe.architecture, checkpoint.stored, checkpoint.digest):
+            return Setting(0.0, "checkpoint")
+        return None
 
     @contextlib.contextmanager
     def _loaded(
-        self, path: str, stamp: tuple[int, int], part: str, recipe: models.Recipe, norm_eps: float | None
+        self, path: str, stamp: tuple[int, int], part: str, recipe: models.Recipe, norm_eps: Setting | None
     ) -> Iterator[Detect]:
         with limited_threads(self._threads):
-            with files.opened(path) as content, failing_as(f"{path}: cannot be loaded"):
+            with failing_as(f"{path}: cannot be loaded"):
+                model = _with_weights(recipe, path, part, norm_eps).to(self._device)
                 if _stamp(path) != stamp:
                     raise InputError(f"{path}: it changed while it waited for its turn; run again to score it")
-                model = _with_weights(recipe, find_weights(content, path)[part], path, norm_eps).to(self._device)
-            del content
             yield partial(_detect, model, self._device)
+
+
+def _checked_eps(given: float | None) -> float | None:
+    if given is not None and not (isinstance(given, Real) and 0 <= given < math.inf):
+        raise InputError(f"{option_name('norm_eps')}: found {quote(given)}, expected a small number, 0 or more")
+    return None if given is None else float(given)
 
 
 def _settings(found: Identified) -> dict[str, Setting]:
@@ -121,13 +138,15 @@ def _settings(found: Identified) -> dict[str, Setting]:
     return settings
 
 
-def _with_weights(recipe: models.Recipe, weights: Weights, path: str, norm_eps: float | None) -> Any:
-    model = models.build(recipe, weights, path)
-    tensors, _ = weights.for_model(model.state_dict())
-    model.load_state_dict({key: tensor.load() for key, tensor in tensors.items()})
+def _with_weights(recipe: models.Recipe, path: str, part: str, norm_eps: Setting | None) -> Any:
+    with files.opened(path) as content:
+        weights = find_weights(content, path)[part]
+        model = models.build(recipe, weights, path)
+        tensors, _ = weights.for_model(model.state_dict())
+        model.load_state_dict({key: tensor.load() for key, tensor in tensors.items()})
     if norm_eps is not None:
         for norm in models.frozen_norms(model):
-            norm.eps = norm_eps
+            norm.eps = norm_eps.value
     return model
 
 
@@ -143,7 +162,8 @@ def _digest_of_tensors(tensors: Mapping[str, Any]) -> str:
 
 
 def _stamp(path: str) -> tuple[int, int]:
-    status = os.stat(path)
+    with files.reading(path):
+        status = os.stat(path)
     return status.st_size, status.st_mtime_ns
 
 

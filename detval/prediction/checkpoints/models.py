@@ -32,8 +32,7 @@ class Recipe:
 
 def build(recipe: Recipe, weights: Weights, path: str) -> Any:
     """The model, with its layers frozen as they were in training. It does not hold the weights yet."""
-    shapes = {key: tensor.shape for key, tensor in weights.tensors.items()}
-    name = recipe.architecture.name
+    shapes, name = weights.shapes, recipe.architecture.name
     with failing_as(f"{path}: {name} cannot be built"), torch.random.fork_rng(devices=()):
         model = _constructed(recipe, head_sizes(shapes))
         if not isinstance(model, torch.nn.Module):

@@ -4,6 +4,7 @@ torch's own `weights_only` refuses a whole file for one date or configuration ob
 object is read as a note of how it would have been made, and the notes that matter are then interpreted.
 """
 
+import contextlib
 import math
 import pickle
 from collections.abc import Callable
@@ -150,7 +151,9 @@ def _content(note: _Note) -> Any:
     if module in ("torch._utils", "torch._tensor"):
         return _tensor(name, note.arguments) or note.name
     if module.startswith("numpy"):
-        return _numpy_values(name, note)
+        with contextlib.suppress(TypeError, ValueError, AttributeError, IndexError):  # A kind that holds no setting.
+            return _numpy_values(name, note)
+        return note.name
     if module.startswith("omegaconf"):
         return state.get("_content", state.get("_val"))
     if "_parameters" in state:

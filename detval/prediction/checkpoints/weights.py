@@ -54,6 +54,10 @@ class Weights:
         """By the names that they have in the bare detector."""
         return self.under(unwrapped(self.prefix))
 
+    @property
+    def shapes(self) -> Shapes:
+        return {key: tensor.shape for key, tensor in self.tensors.items()}
+
     def under(self, prefix: str) -> dict[str, StoredTensor]:
         named = ((unwrapped(key), tensor) for key, tensor in self.state.items())
         return {key.removeprefix(prefix): tensor for key, tensor in named if key.startswith(prefix)}

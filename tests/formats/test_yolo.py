@@ -65,6 +65,19 @@ def test_a_lost_split_is_not_taken_from_another(tmp_path, val):
         detval.load_ground_truth(tmp_path / "data.yaml")
 
 
+@pytest.mark.parametrize("listed", [{}, {"held.txt": ""}])
+def test_a_lost_list_does_not_select_every_label(tmp_path, listed):
+    write(tmp_path, image_and_label("images") | {"data.yaml": f"val: held.txt\n{NAMES}"} | listed)
+    with pytest.raises(InputError, match=r"held\.txt"):
+        detval.load_ground_truth(tmp_path)
+
+
+def test_a_rearranged_folder_is_read_with_a_warning(tmp_path):
+    write(tmp_path, image_and_label("images") | {"data.yaml": f"val: ../valid/images\n{NAMES}"})
+    truth = detval.load_ground_truth(tmp_path)
+    assert (rows(truth), "lead to no labels" in truth.warnings[0]) == ([KITE], True)
+
+
 def test_a_copy_is_read_and_not_the_original_beside_it(tmp_path):
     write(tmp_path / "pets", data_set(text=OTHER))
     write(tmp_path / "copy", data_set("path: /home/kim/pets"))

@@ -44,6 +44,10 @@ class DataYaml:
             if not (key == "validation" and "val" in self.settings)
         ]
 
+    @property
+    def has_lists(self) -> bool:
+        return any(path.endswith(".txt") for split in self.splits for path in self.paths(split))
+
     def paths(self, split: str) -> list[str]:
         """A split's folders and lists of images, as written."""
         value = self.settings[split]

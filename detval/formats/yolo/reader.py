@@ -1,6 +1,5 @@
 """A text file for each image, with the class names and the images that lie around it."""
 
-import contextlib
 import os
 import re
 from collections import Counter
@@ -48,16 +47,26 @@ def probe(request: Request) -> list[Claim]:
 
 
 def _descriptions_in(request: Request) -> list[File]:
-    """Of a folder's YAML files that lead to labels, those nearest its top. Any other only names classes."""
+    """Of a folder's YAML files that say which of its labels to read, those nearest its top."""
     options = request.choices.options
     if options.get("image_set") is not None and options.get("split") is None:  # It picks among all the labels.
         return []
     found: list[File] = []
     for file in sorted(request.files("yaml"), key=_depth):
-        if _LISTS_CLASSES.search(file.head(1 << 20)) and (not found or _depth(file) == _depth(found[0])):
-            with contextlib.suppress(InputError):
-                found += [file] if _locator(DataYaml.read(file), request).finds_any() else []
+        if (not found or _depth(file) == _depth(found[0])) and _selects_labels(file, request):
+            found.append(file)
     return found
+
+
+def _selects_labels(file: File, request: Request) -> bool:
+    """Folders that are gone were probably rearranged. Without a list that is gone, no one can tell the splits apart."""
+    if not _LISTS_CLASSES.search(file.head(1 << 20)):
+        return False
+    try:
+        description = DataYaml.read(file)
+        return (description.has_lists and bool(request.box_files)) or _locator(description, request).finds_any()
+    except InputError:  # If there are labels, the reader will report it.
+        return bool(request.box_files)
 
 
 def _depth(file: File) -> int:
@@ -108,8 +117,12 @@ def read(files: list[File], request: Request) -> Records:
         return records
     _add_pictures(records, _pictures(request))
     _add_saved_sizes(records, request.source.name, os.path.dirname(os.path.abspath(request.source.name)))
-    description = description_of(request.source)
-    return with_labels(records, lines.numbers, DataYaml.read(description).pose_format if description else None, request)
+    file = description_of(request.source)
+    description = DataYaml.read(file) if file else None
+    is_passed_over = description and description.splits and description.file in request.files("yaml")
+    if file and is_passed_over and request.choices.options.get("image_set") is None:
+        records.warnings.append(f"The splits of {file.name} lead to no labels, so those in the folder were read.")
+    return with_labels(records, lines.numbers, description.pose_format if description else None, request)
 
 
 def _read_split(description: DataYaml, request: Request) -> Records:

@@ -49,6 +49,7 @@ SCENES = (
     Scene("200 images", (1,) * 200),
     Scene("200 images, 11-point AP", (1,) * 200, entries=2, protocol="voc07"),
     Scene("100 images of 100 rare classes", (1,) * 100, entries=2, classes=100),
+    Scene("10 videos, two with most images, and frames that go much alike", (60, 60, *(3,) * 8), entries=2, luck=1.0),
 )
 
 
@@ -78,9 +79,9 @@ def _has_different_pair(comparison):
     return any(comparison.difference(a, b).significant for i, a in enumerate(names) for b in names[:i])
 
 
-def ties(seed, scale, scenes=SCENES):
+def ties(seed, scale):
     rng = np.random.default_rng(seed)
-    for scene in scenes:
+    for scene in SCENES:
         count = max(round(_BOARDS * scale * (3 if scene.entries == 2 else 1)), 4)
         equal = (board(scene, 0, rng) for _ in range(count))
         split, different = np.mean([(len(each.groups) > 1, _has_different_pair(each)) for each in equal], axis=0)

@@ -15,9 +15,9 @@ FEWEST_UNITS = 4  # With fewer, no difference is tested.
 
 _MOST_BLOCKS = 200  # More units are dealt into this many blocks, at which the margin is 1% wider than for endless ones.
 _MOST_DRAWS, _DRAWS_PER_BATCH, _CLASSES_PER_BATCH = 1000, 100, 1000
-# A unit of four times the share is taken to be twice as precise. That lies between images that are independent and
+# A unit of eight times the share is taken to be twice as precise. That lies between images that are independent and
 # images that all go alike, and keeps the stated confidence under both (benchmarks/ties.py).
-_PRECISION_POWER = 0.5
+_PRECISION_POWER = 1 / 3
 _OBJECT_CORRELATION = 0.2  # How alike the objects of one class in one unit are taken to be.
 _NODES = 64
 _SINES = np.sin((np.arange(_NODES) + 0.5) * np.pi / (2 * _NODES))

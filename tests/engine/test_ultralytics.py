@@ -61,7 +61,7 @@ def test_boxes_beside_masks(folders):
     result = detval.evaluate(folder / "data.yaml", folder / "run" / "predictions.json", "ultralytics")
     assert result.metrics == pytest.approx(printed(folder, "B"), abs=1e-7)
     assert [warning.split(",")[0] for warning in result.warnings if warning.startswith("Left out")] == [
-        "Left out 1 label file or listed name with no image",
+        "Left out the labels of 1 missing image",
         "Left out 1 repeated label row",
         "Left out 2 images that Ultralytics skips as corrupt",
     ]

@@ -78,6 +78,11 @@ def test_a_rearranged_folder_is_read_with_a_warning(tmp_path):
     assert (rows(truth), "lead to no labels" in truth.warnings[0]) == ([KITE], True)
 
 
+def test_other_settings_in_the_folder_select_nothing(tmp_path):
+    files = image_and_label("images") | {"classes.txt": "kite", "args.yaml": "val: true\nwords: all.txt"}
+    assert rows(detval.load_ground_truth(write(tmp_path, files | {"run.yaml": "nc: 1\ntrain: {epochs: 3}"}))) == [KITE]
+
+
 def test_a_copy_is_read_and_not_the_original_beside_it(tmp_path):
     write(tmp_path / "pets", data_set(text=OTHER))
     write(tmp_path / "copy", data_set("path: /home/kim/pets"))

@@ -46,7 +46,8 @@ class DataYaml:
 
     @property
     def has_lists(self) -> bool:
-        return any(path.endswith(".txt") for split in self.splits for path in self.paths(split))
+        usual = filter(SPLIT_NAME.fullmatch, self.splits)
+        return any(path.endswith(".txt") for split in usual for path in self.paths(split))
 
     def paths(self, split: str) -> list[str]:
         """A split's folders and lists of images, as written."""

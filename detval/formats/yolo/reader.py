@@ -31,7 +31,7 @@ from detval.io.readings import Basis
 from detval.io.values import LARGEST_FRACTION
 from detval.runtime.output import note_inputs
 
-_LISTS_CLASSES = re.compile(rb"\b(names|nc)\W?\s*:")
+_HAS_OWN_KEY = re.compile(rb"\b(names|train|val|test)\W?\s*:")
 
 
 def probe(request: Request) -> list[Claim]:
@@ -59,14 +59,14 @@ def _descriptions_in(request: Request) -> list[File]:
 
 
 def _selects_labels(file: File, request: Request) -> bool:
-    """Folders that are gone were probably rearranged. Without a list that is gone, no one can tell the splits apart."""
-    if not _LISTS_CLASSES.search(file.head(1 << 20)):
+    """If its folders are gone, the data was probably rearranged. If a list is gone, the reader must refuse."""
+    if not _HAS_OWN_KEY.search(file.head(1 << 20)):
         return False
     try:
         description = DataYaml.read(file)
         return (description.has_lists and bool(request.box_files)) or _locator(description, request).finds_any()
-    except InputError:  # If there are labels, the reader will report it.
-        return bool(request.box_files)
+    except InputError:  # Some other program's settings.
+        return False
 
 
 def _depth(file: File) -> int:
@@ -147,10 +147,8 @@ def _read_split(description: DataYaml, request: Request) -> Records:
         _add_pictures(records, _of_split(open_source(folder), name))
     _add_saved_sizes(records, file.folder or ".")
     if split.without_image:
-        records.warnings.append(
-            f"Left out {plural(len(split.without_image), 'label file')} or listed name with no image, as Ultralytics "
-            f"does: {listing(split.without_image, 3)}."
-        )
+        missing, shown = plural(len(split.without_image), "missing image"), listing(split.without_image, 3)
+        records.warnings.append(f"Left out the labels of {missing}, as Ultralytics does: {shown}.")
     return with_labels(records, lines.numbers, description.pose_format, request)
 
 

@@ -6,10 +6,27 @@ import platform
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks import calls, clusters, coverage, facades, metrics, race, readers, ties, timing, training
+from benchmarks import calls, clusters, coverage, facades, growth, metrics, race, readers, ties, timing, training
 from benchmarks.workloads import WORKLOADS
 
-SECTIONS = "race first-run readers calls streaming facades clusters metrics classification coverage ties".split()
+TABLES = {
+    "first-run": [("First run", race.FIRST_RUN_HEADINGS, race.first_run)],
+    "classification": [("Classification", timing.HEADINGS, training.classification)],
+    "clusters": [("Clusters", clusters.HEADINGS, clusters.clusters)],
+    "growth": [("Growth", growth.HEADINGS, growth.growth)],
+    "ties": [("Ties", ties.HEADINGS, ties.ties)],
+    "coverage": [
+        ("Coverage of classes", coverage.CLASS_HEADINGS, coverage.class_coverage),
+        ("Coverage of means", coverage.SUMMARY_HEADINGS, coverage.summary_coverage),
+    ],
+}
+FOR_EACH_WORKLOAD = {
+    "readers": readers.readers,
+    "calls": calls.calls,
+    "streaming": training.streaming,
+    "facades": facades.facades,
+}
+SECTIONS = ["race", "metrics", *FOR_EACH_WORKLOAD, *TABLES]
 PACKAGES = (
     "detval",
     "numba",
@@ -55,28 +72,15 @@ def main():
             print_table(
                 "Race", race.HEADINGS, (row for name in names for row in race.race(name, seed, scale, arguments.runs))
             )
-        elif section == "first-run":
-            print_table("First run", race.FIRST_RUN_HEADINGS, race.first_run(seed, scale))
         elif section == "metrics":
             print_table("Metrics", metrics.HEADINGS, metrics.metrics(arguments.references, seed, scale))
-        elif section == "classification":
-            print_table("Classification", timing.HEADINGS, training.classification(seed, scale))
-        elif section == "coverage":
-            print_table("Coverage of classes", coverage.CLASS_HEADINGS, coverage.class_coverage(seed, scale))
-            print_table("Coverage of means", coverage.SUMMARY_HEADINGS, coverage.summary_coverage(seed, scale))
-        elif section == "clusters":
-            print_table("Clusters", clusters.HEADINGS, clusters.clusters(seed, scale))
-        elif section == "ties":
-            print_table("Ties", ties.HEADINGS, ties.ties(seed, scale))
+        elif section in TABLES:
+            for title, headings, rows in TABLES[section]:
+                print_table(title, headings, rows(seed, scale))
         else:
-            rows = {
-                "readers": readers.readers,
-                "calls": calls.calls,
-                "streaming": training.streaming,
-                "facades": facades.facades,
-            }[section]
             for name in arguments.workloads or ("small", "coco-bbox"):
-                print_table(f"{section.capitalize()}: {name}", timing.HEADINGS, rows(name, seed, scale))
+                rows = FOR_EACH_WORKLOAD[section](name, seed, scale)
+                print_table(f"{section.capitalize()}: {name}", timing.HEADINGS, rows)
     return None
 
 

@@ -7,27 +7,18 @@ import argparse
 import json
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 from PIL import Image
 
+from benchmarks.timing import command_cost
 from benchmarks.workloads import DATA, HEIGHT, WIDTH, WORKLOADS, workload_folder
 
 HEADINGS = ("report on", "command", "peak memory", "page", "opens in")
 _DISTINCT_PHOTOS = 50
-_COMMAND = """
-import sys
-from benchmarks.tools import peak_megabytes
-from detval.cli import cli
-cli(sys.argv[1:], standalone_mode=False)
-print(peak_megabytes())
-"""
 _PAINTED = """() => new Promise((done) =>
     requestAnimationFrame(() => requestAnimationFrame(() => done(performance.now() / 1000))))"""
 
@@ -96,13 +87,8 @@ def opening_seconds(page, runs):
 
 def measure(name, arguments, page, runs):
     """The median of fresh processes, after one that is not timed."""
-    command = [sys.executable, "-c", _COMMAND, "report", *map(str, arguments), "-o", str(page)]
-    times = []
-    for _ in range(runs + 1):
-        start = time.perf_counter()
-        done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, check=True)
-        times.append(time.perf_counter() - start)
-    size, peak = page.stat().st_size / 1e6, float(done.stdout)
+    times, peaks = zip(*(command_cost(["report", *arguments, "-o", page]) for _ in range(runs + 1)), strict=True)
+    size, peak = page.stat().st_size / 1e6, peaks[-1]
     return (
         name,
         f"{median(times[1:]):.1f} s",

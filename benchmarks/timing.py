@@ -1,12 +1,30 @@
-"""Times calls in this process."""
+"""Times calls in this process, and commands in their own."""
 
 import contextlib
 import io
+import subprocess
+import sys
 import time
+from pathlib import Path
 from statistics import median
 
 HEADINGS = ("call", "detval", "baseline", "its time", "baseline / detval")
 _ENOUGH_SECONDS = 3
+_COMMAND = """
+import sys
+from benchmarks.tools import peak_megabytes
+from detval.cli import cli
+cli(sys.argv[1:], standalone_mode=False)
+print(peak_megabytes())
+"""
+
+
+def command_cost(arguments):
+    """The seconds and peak megabytes of a detval command in a fresh process."""
+    command = [sys.executable, "-c", _COMMAND, *arguments]
+    start = time.perf_counter()
+    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, check=True)
+    return time.perf_counter() - start, float(done.stdout.split()[-1])
 
 
 def seconds(call, runs=5):

@@ -124,8 +124,12 @@ def _records(columns):
 
 
 def workload_folder(name, seed=1, scale=1.0):
+    return written_folder(name, WORKLOADS[name], seed, scale)
+
+
+def written_folder(name, shape, seed, scale):
     """A folder with gt.json, dt.json and the same detections as dt.npy. It is written on first use."""
-    folder, shape = DATA / f"{name}-{seed}-{scale:g}", WORKLOADS[name]
+    folder = DATA / f"{name}-{seed}-{scale:g}"
     if (folder / "dt.npy").exists():
         return folder
     rng, images = np.random.default_rng(seed), max(round(shape.images * scale), 1)

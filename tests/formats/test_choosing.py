@@ -295,6 +295,14 @@ def test_digits_that_may_be_names_or_indexes(tmp_path):
         name_read("class")
 
 
+def test_digits_under_a_key_for_names_are_not_taken_for_ids():
+    truth = coco()
+    for category, name in zip(truth["categories"], ("50", "30", "80"), strict=True):
+        category["name"] = name
+    found = [{"image_id": truth["images"][0]["id"], "class_name": "30", "bbox": [0, 0, 9, 9], "score": 0.5}]
+    assert rows(detval.load_detections(found, truth))[0][1] == "30"
+
+
 def test_a_tables_angle_counts_under_bbox(tmp_path):
     truth = write(tmp_path, {"gt.csv": "image,class,cx,cy,w,h,rotation\na,ship,50,50,40,10,90\n"})
     found = [{"image_id": "a", "category_id": "ship", "bbox": [45, 30, 10, 40], "score": 0.5}]

@@ -136,7 +136,7 @@ class ClassReadings:
             raise self.fault(0, f"a class name such as {listing(self._truth.classes.names, 3)}{remedy}")
         if naming == "name" or self._records.class_naming == "id" or self._offset is not None:
             # Ultralytics writes places in its own list, which need not be the ground truth's ids.
-            self.guessed = self._offset is None and self._is_from_ultralytics()
+            self.guessed = self._offset is None and (naming == "name" or self._is_from_ultralytics())
             return [Reading("by id", by_id)]
         self.guessed = True
         if self._truth.has_root_class:

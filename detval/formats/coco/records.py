@@ -121,11 +121,14 @@ def from_mappings(rows: Any, source: str, noun: str, fields: Collection[str]) ->
     if not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
         row = next(row for row, record in enumerate(rows) if not isinstance(record, Mapping))
         raise InputError(f"{origin.at(row)}: found {quote(rows[row])}, expected a record with image_id and category_id")
-    column = _columns(rows, fields, source).get
+    present = _spellings(set(chain.from_iterable(rows)), rows, source)
+    column = {field: [record.get(present[field]) for record in rows] for field in fields if field in present}.get
     if (ids := column("id")) is not None:
         origin = Origin(source, noun, _id_array(ids))
     image, label = (_keys(column(field) or [None] * len(rows)) for field in ("image_id", "category_id"))
     records = Records(origin, image, label)
+    if "score" in fields and present.get("category_id", "").lower().endswith("_name"):
+        records.class_naming = "number"  # Digits under such a key need not be an id.
     records.numbers = {name: as_floats(values, origin, name) for name in NUMBER_FIELDS if (values := column(name))}
     records.file_name = _keys(values) if (values := column("file_name")) else None
     records.masks = Masks.of(values) if (values := column("segmentation")) else None
@@ -138,12 +141,6 @@ def from_mappings(rows: Any, source: str, noun: str, fields: Collection[str]) ->
         else:
             records.boxes = _four_each(boxes, origin)
     return records
-
-
-def _columns(rows: Sequence[Mapping[Any, Any]], fields: Collection[str], source: str) -> dict[str, list[Any]]:
-    """The values of each field that some record has."""
-    present = _spellings(set(chain.from_iterable(rows)), rows, source)
-    return {field: [record.get(present[field]) for record in rows] for field in fields if field in present}
 
 
 def _spellings(keys: Collection[Any], rows: Sequence[Mapping[Any, Any]], source: str) -> dict[str, Any]:
@@ -223,7 +220,7 @@ def _four_each(boxes: Ragged, origin: Origin) -> Floats:
 def _described(records: Records, document: Mapping[str, Any] | None) -> Records:
     """Add what the format fixes, and what the document says around its annotations."""
     records.box_format, records.image_naming = "xywh", "id"
-    records.class_naming = "id"
+    records.class_naming = "number" if records.class_naming == "number" else "id"
     source = records.origin.source
     records.about = {key: document[key] for key in ("info", "licenses") if key in document} if document else {}
     if document and _has_rows(document.get("images")):

@@ -17,6 +17,7 @@ from detval.runtime.interface import advice
 
 _SAMPLE = 256  # Boxes looked at before all are.
 _LOW_AP = 0.25
+_EVERY_SO_MANY = 16
 _ENOUGH = 20  # Of fewer boxes or images, a share says nothing.
 
 
@@ -157,6 +158,9 @@ def _images_left_out(card: Scorecard) -> Iterator[str]:
     if not len(outcomes.score) or outcomes.image_count < _ENOUGH or not (card.tally.recall[0, 0, :, 0] < 0.7).any():
         return
     has_objects, has_detections = np.zeros((2, outcomes.image_count), np.bool_)
+    has_detections[outcomes.image[::_EVERY_SO_MANY]] = True
+    if np.count_nonzero(~has_detections) < 10:  # A sample mostly settles it.
+        return
     has_objects[outcomes.object_image[outcomes.counted_objects()]] = True
     has_detections[outcomes.image] = True
     silent = has_objects & ~has_detections

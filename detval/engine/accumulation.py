@@ -83,7 +83,8 @@ class Accumulator:
         self.outcomes, self.ranking, self.threads = outcomes, ranking, threads
         present = np.flatnonzero(outcomes.object_label >= 0).astype(np.int32)
         rows, offsets = group_rows(outcomes.object_label, outcomes.class_count, present)
-        self._members = _Members(_UNWEIGHTED[0], offsets, outcomes.object_image[rows], outcomes.object_band[rows])
+        image, band = outcomes.object_image.take(rows), outcomes.object_band.take(rows)
+        self._members = _Members(_UNWEIGHTED[0], offsets, image, band)
 
     def tally(
         self, views: Sequence[View], interpolation: Interpolation, weights: Indices | None = None, keep: int = 0

@@ -137,7 +137,7 @@ class Matcher:
         """The rows of `detections` are used up."""
         lanes, rows = lanes_of(self.protocol), objects.by_image.rows
         taken = np.zeros((len(lanes.passed), len(rows)), np.int64)
-        band, is_region = self.object_band[rows], self.is_region[rows]
+        band, is_region = self.object_band.take(rows), self.is_region.take(rows)
         states = [greedy.Objects(band, is_region, word) for word in taken]
         nothing = Pairs(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
 

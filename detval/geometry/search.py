@@ -13,13 +13,14 @@ from detval.geometry.base import Candidates, Extents, Geometry
 from detval.geometry.crowding import PairCounter
 from detval.geometry.overlap import Box, box_area, box_corners, overlap_ratio, shared_area
 from detval.runtime.arrays import Bools, Floats, Floats2D, Indices, Indices2D, Longs
-from detval.runtime.jit import kernel, step, unsigned
+from detval.runtime.jit import kernel, routine, step, unsigned
 from detval.runtime.sorting import Groups, SortSpace, sort_into, sort_space
 
 _ONE_TILE = 16  # A cell up to this size is not divided.
 _MOST_SCREENED = 48  # In an image with more objects, the tiles are quicker than trying them all.
 _SCREENED_AT_ONCE = 264  # Not a power of two, whose rows would compete for the same cache lines.
 _SLACK = 0.999  # Covers the rounding between a bound and the exact overlap.
+_SMALLEST = math.ulp(0.0)
 _PAIRS_AT_ONCE = 1 << 16
 _NO_AREAS = np.empty(0)
 
@@ -193,14 +194,14 @@ def _search(
             stop = min(position + len(room.hopeful), offsets[image + 1])
             for i in range(_screen(detections, query, tiles, image, position, stop, room)):
                 if count + len(room.nearby) - 1 > len(found.place):
-                    return room.hopeful[i], count
+                    return room.hopeful[i], _measure_pairs(query, tiles, found, count)
                 row = unsigned(rows[unsigned(room.hopeful[i])])
                 label = unsigned(detections.label[row])
                 count = _search_cell(
                     row, query, tiles, cell_tiles[label, 0], cell_tiles[label, 1], room.nearby, found, count
                 )
             position = stop
-    return position, count
+    return position, _measure_pairs(query, tiles, found, count)
 
 
 @step
@@ -262,18 +263,31 @@ def _area(query: _Query, row: int) -> float:
 def _search_cell(
     row: int, query: _Query, tiles: _Tiles, first: int, last: int, nearby: Indices, found: Pairs, count: int
 ) -> int:
-    """Add one detection's pairs. Each step writes its candidate and then keeps it or not, without branching."""
+    """Add the members that may pair with a detection. Each is written, and then kept or not without a branch."""
     members, bounds, pixel = tiles.members, tiles.bounds, query.pixel
-    box, area = box_corners(query.boxes, row, query.corners), _area(query, row)
+    box = box_corners(query.boxes, row, query.corners)
+    # No union is smaller than the detection, so a pair must share this much. That needs no division.
+    least = max(_SLACK * query.floor * _area(query, row), _SMALLEST) if query.floor > 0 else -np.inf
     near = 0
     for tile in range(unsigned(first), unsigned(last)):
         nearby[unsigned(near)] = tile
-        near += (shared_area(box, _box_at(bounds, tile), pixel) > 0) | (query.floor <= 0)
+        near += shared_area(box, _box_at(bounds, tile), pixel) >= least
     for i in range(near):
         for member in range(unsigned(tiles.offsets[nearby[i]]), unsigned(tiles.offsets[nearby[i] + 1])):
-            shared = shared_area(box, _box_at(members, member), pixel)
-            overlap = overlap_ratio(shared, area, members[member, 4], (len(query.area) > 0) | tiles.is_region[member])
-            slot = unsigned(count)
-            found.detection[slot], found.place[slot], found.overlap[slot] = row, tiles.place[member], overlap
-            count += overlap >= query.floor
+            found.detection[unsigned(count)], found.place[unsigned(count)] = row, member
+            count += shared_area(box, _box_at(members, member), pixel) >= least
     return count
+
+
+@routine
+def _measure_pairs(query: _Query, tiles: _Tiles, found: Pairs, count: int) -> int:
+    """Keep the candidates that reach the floor, and turn their members into places. Returns how many are left."""
+    members, kept = tiles.members, 0
+    for i in range(count):
+        row, member = unsigned(found.detection[i]), unsigned(found.place[i])
+        shared = shared_area(box_corners(query.boxes, row, query.corners), _box_at(members, member), query.pixel)
+        is_share = (len(query.area) > 0) | tiles.is_region[member]
+        overlap, slot = overlap_ratio(shared, _area(query, row), members[member, 4], is_share), unsigned(kept)
+        found.detection[slot], found.place[slot], found.overlap[slot] = row, tiles.place[member], overlap
+        kept += overlap >= query.floor
+    return kept

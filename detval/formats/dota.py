@@ -1,6 +1,7 @@
 """DOTA: a file for each image, with lines of `x1 y1 ... x4 y4 class [difficult]`, and its devkit's result files."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,19 @@ from detval.formats.shared.class_files import are_dotas, read_results, result_fi
 from detval.formats.shared.layout import image_keys
 from detval.io.files import File
 from detval.io.keys import Keys
-from detval.io.lines import MOST_TITLE_LINES, is_comment, is_number, is_title, split_fields, text_lines
+from detval.io.lines import (
+    MOST_TITLE_LINES,
+    is_comment,
+    is_number,
+    is_title,
+    plain_phrases,
+    split_fields,
+    split_words,
+    text_lines,
+)
+from detval.io.origin import Origin
 from detval.io.values import as_floats
+from detval.runtime.arrays import Floats
 from detval.runtime.ragged import Ragged
 
 _HEADERS = ("imagesource", "gsd")
@@ -41,7 +53,39 @@ def _is_label(fields: list[str]) -> bool:
     return len(fields) > 8 and all(map(is_number, fields[:8])) and not is_number(fields[8])
 
 
+class _Labels(NamedTuple):
+    origin: Origin
+    names: Keys
+    corners: Floats  # flat, eight a row
+    difficult: Floats
+
+
 def _read_labels(files: Sequence[File], request: Request) -> Records:
+    origin, names, corners, difficult = _read_plain(files, request) or _read_one_by_one(files, request)
+    keys, counts = image_keys(files), np.diff(np.asarray(origin.file_offsets))
+    records = Records(origin, Keys.of_runs(keys, counts), names, images=Images.of(keys), protocol="dota")
+    records.oriented, records.numbers["difficult"] = Ragged.of_table(corners.reshape(-1, 8)), difficult
+    return records
+
+
+def _read_plain(files: Sequence[File], request: Request) -> _Labels | None:
+    """The fast way, for lines that all end in a flag, or else are DOTA's own headers."""
+    if (split := split_words(files, request.source.name)) is None:
+        return None
+    (words, offsets, _, _), origin = split
+    is_label = np.diff(offsets) >= 10
+    others = plain_phrases(words, offsets[:-1][~is_label], offsets[:-1][~is_label])
+    if others is None or not all(word.lower().startswith(_HEADERS) for word in others.values):
+        return None
+    starts, flags = offsets[:-1][is_label], offsets[1:][is_label] - 1
+    names = plain_phrases(words, starts + 8, flags - 1)
+    corners, difficult = words.number_rows(starts, np.full_like(starts, 8)).values, words.take(flags).plain_numbers()
+    if names is None or np.isnan(corners).any() or np.isnan(difficult).any():
+        return None
+    return _Labels(origin.take(np.flatnonzero(is_label)), names, corners, difficult)
+
+
+def _read_one_by_one(files: Sequence[File], request: Request) -> _Labels:
     texts, origin = text_lines(files, request.source.name)
     names, corners, difficult = [], [], []
     kept: list[int] = []
@@ -62,9 +106,5 @@ def _read_labels(files: Sequence[File], request: Request) -> Records:
         difficult.append(fields[-1] if has_flag else 0)
         kept.append(row)
     origin = origin.take(np.array(kept, np.int64))
-    counts = np.diff(np.asarray(origin.file_offsets))
-    keys = image_keys(files)
-    records = Records(origin, Keys.of_runs(keys, counts), Keys.of(names), images=Images.of(keys), protocol="dota")
-    records.oriented = Ragged.of_table(as_floats(corners, origin, "corners", per_row=8).reshape(-1, 8))
-    records.numbers["difficult"] = as_floats(difficult, origin, "difficult")
-    return records
+    numbers = as_floats(corners, origin, "corners", per_row=8)
+    return _Labels(origin, Keys.of(names), numbers, as_floats(difficult, origin, "difficult"))

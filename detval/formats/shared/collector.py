@@ -1,7 +1,7 @@
 """Columns for the formats that are read one shape at a time."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -53,13 +53,6 @@ class Collector:
         self._boxes += box
         self._difficult.append(difficult)
         self._counts[-1] += 1
-
-    def add_all(self, counts: list[int], names: Iterable[str], boxes: Iterable[Any], difficult: Iterable[Any]) -> None:
-        """The objects of the last few images, with `counts` for each. `boxes` is flat."""
-        self._counts[len(self._counts) - len(counts) :] = counts
-        self._labels += names
-        self._boxes += boxes
-        self._difficult += difficult
 
     def add_shape(self, label: Any, shape: Shape, **extras: Any) -> None:
         if shape.quad is not None:

@@ -56,7 +56,7 @@ def own_seconds(model, images, device):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.overhead", description=__doc__)
     parser.add_argument("--architecture", default="fasterrcnn_mobilenet_v3_large_320_fpn")
-    parser.add_argument("--images", type=int, default=300)
+    parser.add_argument("--images", type=int, default=500)
     parser.add_argument("--checkpoints", type=int, default=2)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     arguments = parser.parse_args()

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from detval.coco import evaluator
+from detval.coco import evaluator, reference
 from detval.coco.arrays import arrays_of, as_eval, undefined_arrays
 from detval.coco.dataset import annotated_categories
 from detval.coco.federated import frequency_groups
@@ -33,8 +33,8 @@ class COCOeval_faster:  # noqa: N801
 
     def __init__(
         self,
-        cocoGt: Any = None,
-        cocoDt: Any = None,
+        cocoGt: reference.COCO | None = None,
+        cocoDt: reference.COCO | None = None,
         iouType: str = "segm",
         ranges: Mapping[str, Sequence[float]] | None = None,
         print_function: Callable[[str], object] | None = None,
@@ -47,7 +47,9 @@ class COCOeval_faster:  # noqa: N801
         boundary_cpu_count: int = 4,
         rle_iou_max_workers: int = 8,
     ) -> None:
-        self.cocoGt, self.cocoDt, self.params = cocoGt, cocoDt, Params(iouType, kpt_oks_sigmas, ranges)
+        self.cocoGt: Any = cocoGt
+        self.cocoDt: Any = cocoDt
+        self.params = Params(iouType, kpt_oks_sigmas, ranges)
         self.print_function = print_function or type(self)._default_print
         self.extra_calc, self.use_area, self.separate_eval = extra_calc, use_area, separate_eval
         self.boundary_dilation_ratio = boundary_dilation_ratio
@@ -81,7 +83,7 @@ class COCOeval_faster:  # noqa: N801
         params = self.params
         params.imgIds, params.maxDets = list(np.unique(params.imgIds)), sorted(params.maxDets)
         if params.useCats:
-            params.catIds = list(np.unique(params.catIds))
+            params.catIds = np.unique(params.catIds).tolist()
         protocol = with_params(
             params.rules, params, federated=self.lvis_style, dilation_ratio=self.boundary_dilation_ratio
         )

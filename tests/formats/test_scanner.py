@@ -8,6 +8,7 @@ import os
 import random
 import sys
 from collections import OrderedDict
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -107,6 +108,17 @@ def test_numbers_have_the_same_bits():
         texts = ["-0", "-0.0", "-0e0", "9007199254740993", "2.2250738585072014e-308"]
         texts += [number(rng) for _ in range(40_000)]
         assert agrees(with_members(b'"keypoints":[%b]' % ",".join(texts).encode()))
+
+
+def test_usual_numbers_next_to_a_point_where_rounding_changes():
+    rng, texts = random.Random(2), []
+    for _ in range(5000 * EFFORT):
+        low = 10 ** rng.uniform(-3, 7.9)
+        places = 19 - len(str(int(low)))
+        half_way = (Fraction(low) + Fraction(np.nextafter(low, np.inf))) / 2
+        for scaled in (int(half_way * 10**places), int(half_way * 10**places) + 1):
+            texts.append(f"{scaled // 10**places}.{scaled % 10**places:0{places}}")
+    assert agrees(with_members(b'"keypoints":[%b]' % ",".join(texts).encode()))
 
 
 def test_long_numbers_are_right_unless_too_close_to_call():

@@ -60,6 +60,9 @@ def create(
     metric = metric_named(task.protocol, settings.get("metric") or headline_of(task.protocol))
     truth, group = _scored_part(task, settings)
     warnings = [*truth.warnings, *_check_image_list(truth, settings), *_warnings_of_split(settings, old)]
+    if task.protocol.clips_boxes and np.isnan(truth.images.sizes).any():
+        consequence = "some sizes are unknown, so scores will differ from the official ones"
+        warnings.append(f"{task.protocol.name} clips boxes to their images, and {consequence}{sizes_advice()}.")
     if "limit_files" not in settings:  # A submission may have a file for each image or class, and some notes.
         limits = replace(limits, files=max(limits.files, len(truth.images) + len(truth.classes) + _NOTES))
     seed, share = int(settings.get("seed", secrets.randbits(128))), float(settings["private"])

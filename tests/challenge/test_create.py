@@ -142,6 +142,12 @@ def test_it_tells_of_a_class_on_one_side_and_of_few_groups(tmp_path, truth):
     assert sum("only 3 groups, too few" in warning for warning in made.warnings) == 2
 
 
+def test_it_tells_when_boxes_cannot_be_clipped(tmp_path, truth):
+    assert challenge.create(truth, tmp_path / "a", "crowdhuman", private=0).warnings == ()
+    del truth["images"][0]["width"]
+    assert "some sizes are unknown" in challenge.create(truth, tmp_path / "b", "crowdhuman", private=0).warnings[0]
+
+
 def test_a_table_of_objects_needs_the_list_of_images(tmp_path, run):
     rows = "".join(f"{name}.jpg,cat,1,2,30,40\n" for name in "abcd")
     (table := tmp_path / "truth.csv").write_text(f"filename,class,xmin,ymin,xmax,ymax\n{rows}")

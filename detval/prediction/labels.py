@@ -149,7 +149,7 @@ class Labeller:
         links = []
         for names in head.names:
             lacks_background = head.size == len(names) + 1 and min(names) == 0
-            labelled = {label + lacks_background: name for label, name in names.items()}
+            labelled = {label + lacks_background: name for label, name in sorted(names.items())}
             if head.size in (None, max(labelled) + 1):
                 links.append(self._by_name(f"by name ({listing(labelled.values(), 3)})", labelled))
         return [link for link in links if not self._misfit(link, head)]

@@ -14,12 +14,14 @@ from detval.data.masks import POLYGONS, Masks
 from detval.geometry.base import Candidates, Geometry, Reach, in_single_precision
 from detval.geometry.masks import MaskOverlaps, MaskSet
 from detval.geometry.overlap import overlap_ratios
-from detval.geometry.painting import Brush, Spread, count_owners, paint
-from detval.runtime.arrays import Array, Bools, Bools2D, Bytes2D, Floats, Indices, Indices2D, Longs2D
-from detval.runtime.ragged import Ragged, offsets_of
+from detval.geometry.owners import CELL, claim_cells, count_owners, enlarge
+from detval.geometry.painting import Brush, Spread
+from detval.runtime.arrays import Array, Bools, Bytes2D, Floats, Floats2D, Indices, Indices2D, Longs, Longs2D
+from detval.runtime.jit import kernel, step
+from detval.runtime.ragged import Ragged
 from detval.runtime.sorting import Groups, group_rows
 
-_STRIDE, _CELL = 32, 4
+_STRIDE = 32
 _OUTLINE_POINTS = 1000
 
 
@@ -52,17 +54,43 @@ class _Frame(NamedTuple):
         spans = np.column_stack([np.ceil(centre - radius), np.floor(centre + radius) + 1])
         return np.clip(spans, 0, self.resized[axis]).astype(np.int64) + self.margin(axis)
 
-    def outline(self, ring: Floats) -> Floats:
-        """The pixels that the loader makes of a polygon: it adds points, and cuts their fractions off, in float32."""
-        points = (ring.reshape(-1, 2) / self.original).astype(np.float32)
-        corners = np.arange(len(points) + 1)
-        steps = np.sort(np.concatenate([corners, np.linspace(0, len(points), max(_OUTLINE_POINTS - len(corners), 0))]))
-        pixels = np.empty((len(steps), 2))
-        for axis in range(2):
-            fractions = np.interp(steps, corners, points[corners % len(points), axis]).astype(np.float32)
-            pixels[:, axis] = np.trunc(fractions * np.float32(self.resized[axis]) + np.float32(self.margin(axis)))
-        is_new = np.concatenate([[True, True], (pixels[2:-1] != pixels[1:-2]).any(axis=1), [True]])
-        return pixels[is_new].ravel()
+    def outlines(self, rings: Ragged) -> Ragged:
+        """The pixels that the loader makes of polygons: it adds points, and cuts their fractions off, in float32."""
+        fractions = (rings.values.reshape(-1, 2) / self.original).astype(np.float32).astype(np.float64)
+        pixels = np.empty((len(fractions) + _OUTLINE_POINTS * len(rings.lengths), 2))
+        placing = np.array([self.resized, [self.margin(0), self.margin(1)]], np.float64)
+        ends = np.zeros_like(rings.offsets)
+        _trace(fractions, rings.offsets // 2, placing, pixels, ends)
+        return Ragged(pixels[: ends[-1]].ravel(), 2 * ends)
+
+
+@kernel
+def _trace(points: Floats2D, starts: Longs, placing: Floats2D, pixels: Floats2D, ends: Longs) -> None:
+    """Each ring's corners, with evenly spaced points among them. Repeats are left out, but for three points."""
+    end = 0
+    for ring in range(len(starts) - 1):
+        first, corners = starts[ring], starts[ring + 1] - starts[ring]
+        added, spacing, taken = _OUTLINE_POINTS - corners - 1, corners / max(_OUTLINE_POINTS - corners - 2, 1), 0
+        for corner in range(corners):
+            following, along = first + (corner + 1) % corners, 0.0
+            while along < 1:
+                _place(points, first + corner, following, along, placing, pixels, end)
+                is_new = end < ends[ring] + 2 or pixels[end, 0] != pixels[end - 1, 0]
+                end += is_new or pixels[end, 1] != pixels[end - 1, 1]
+                along = taken * spacing - corner if taken < added - 1 else 1.0
+                taken += along < 1
+        if corners:
+            _place(points, first, first, 0.0, placing, pixels, end)
+            end += 1
+        ends[ring + 1] = end
+
+
+@step
+def _place(points: Floats2D, start: int, stop: int, along: float, placing: Floats2D, pixels: Floats2D, at: int) -> None:
+    """`placing` has a row of scales and a row of margins."""
+    for axis in range(2):
+        fraction = np.float32((points[stop, axis] - points[start, axis]) * along + points[start, axis])
+        pixels[at, axis] = np.trunc(fraction * np.float32(placing[0, axis]) + np.float32(placing[1, axis]))
 
 
 @dataclass
@@ -85,36 +113,29 @@ class _Overlaps:
     def reach(self, floor: float) -> tuple[Floats, Floats]:
         """On the coarse grid an object may grow by more than a cell."""
         canvas = self.objects.canvas
-        growth = 1 + 2 * _CELL * canvas.sizes.max(axis=1, initial=0)[canvas.image] / self.input_size
+        growth = 1 + 2 * CELL * canvas.sizes.max(axis=1, initial=0)[canvas.image] / self.input_size
         return self.objects.boxes + growth[:, None] * [-1, -1, 1, 1], self.detections.boxes
 
     def _in_image(self, image: int, detection: Indices, drawn: Indices, is_region: Bools) -> Floats:
         frame = _Frame.of(self.objects.canvas.sizes[image].tolist(), self.input_size)
         rows = self.by_image.rows[self.by_image.offsets[image] : self.by_image.offsets[image + 1]]
-        owners = _enlarged(self._owners(rows, frame))
+        bitmap, owners = np.zeros(frame.padded, np.uint8), np.empty(frame.padded, np.int32)
+        areas, counts = np.zeros((2, len(rows) + 2), np.int64)
+        enlarge(self._owners(rows, frame, bitmap), owners, areas)
         own, slots = np.unique(detection, return_inverse=True)
         masks = self.detections.canvas.masks.take(own)
         brush = Brush.of(_at_whole_pixels(masks), frame.original, frame.from_image())
         owner = np.where(np.isin(drawn, rows), np.searchsorted(rows, drawn), len(rows)).astype(np.int32) + 1
         shared, found_area = np.empty((2, len(owner)))
-        scratch = np.zeros(frame.padded, np.uint8), np.zeros(len(rows) + 2, np.int64)
-        count_owners(brush, slots.astype(np.int32), owner, owners, *scratch, shared, found_area)
-        drawn_area = np.bincount(owners.ravel(), minlength=len(rows) + 2)[owner].astype(np.float64)
-        return overlap_ratios(shared, found_area, drawn_area, is_region)
+        count_owners(brush, slots.astype(np.int32), owner, owners, bitmap, counts, shared, found_area)
+        return overlap_ratios(shared, found_area, areas[owner].astype(np.float64), is_region)
 
-    def _owners(self, rows: Indices, frame: _Frame) -> Indices2D:
+    def _owners(self, rows: Indices, frame: _Frame, bitmap: Bytes2D) -> Indices2D:
         """For each cell of the grid, the smallest of the objects that cover it, counted from 1, or else 0."""
-        masks = self.objects.canvas.masks.take(rows)
-        owners = np.zeros([side // _CELL for side in frame.padded], np.int32)
-        smallest = np.full(owners.shape, owners.size)
-        for positions, brush in _brushes(masks, frame):
-            for slot, row in enumerate(positions.tolist()):
-                bitmap = np.zeros(frame.padded, np.uint8)
-                paint(brush, slot, bitmap)
-                covered = _coarse(bitmap)
-                area = np.count_nonzero(covered)
-                is_won = covered & (area <= smallest)
-                owners[is_won], smallest[is_won] = row + 1, area
+        owners = np.zeros([side // CELL for side in frame.padded], np.int32)
+        smallest = np.full_like(owners, owners.size)
+        for positions, brush in _brushes(self.objects.canvas.masks.take(rows), frame):
+            claim_cells(brush, positions.astype(np.int32) + 1, bitmap, owners, smallest)
         return owners
 
 
@@ -132,9 +153,7 @@ def _brushes(masks: Masks, frame: _Frame) -> list[tuple[Array, Brush]]:
     brushes = []
     if len(outlined):
         own = masks.take(outlined)
-        rings = [own.numbers.row(ring) for ring in range(own.parts[-1])]
-        rings = [frame.outline(ring) if len(ring) else ring for ring in rings]
-        own = own._replace(numbers=Ragged(np.concatenate(rings), offsets_of(list(map(len, rings)))))
+        own = own._replace(numbers=frame.outlines(own.numbers))
         brushes.append((outlined, Brush.of(own, frame.padded, frame.from_itself())))
     if len(encoded):
         brushes.append((encoded, Brush.of(masks.take(encoded), frame.original, frame.from_image())))
@@ -144,26 +163,3 @@ def _brushes(masks: Masks, frame: _Frame) -> list[tuple[Array, Brush]]:
 def _at_whole_pixels(masks: Masks) -> Masks:
     """A saved polygon goes through the pixels of its mask's border. Run lengths are whole already."""
     return masks._replace(numbers=masks.numbers._replace(values=np.round(masks.numbers.values)))
-
-
-def _coarse(bitmap: Bytes2D) -> Bools2D:
-    """OpenCV's shrinking reads the four pixels in the middle of each cell, and rounds a half up."""
-    columns = bitmap[1::_CELL] + bitmap[2::_CELL]
-    return columns[:, 1::_CELL] + columns[:, 2::_CELL] >= 2
-
-
-def _enlarged(owners: Indices2D) -> Indices2D:
-    """As if each object were interpolated linearly and cut at a half.
-
-    A cell outweighs its neighbours in all its pixels but the four corners. There it needs one of the three others.
-    """
-    pixels = owners.repeat(_CELL, axis=1).repeat(_CELL, axis=0)
-    around, (width, height) = np.pad(owners, 1, "edge"), owners.shape
-    for column, left in ((0, 0), (_CELL - 1, 2)):
-        for row, top in ((0, 0), (_CELL - 1, 2)):
-            beside, above = around[left : left + width, 1:-1], around[1:-1, top : top + height]
-            diagonal = around[left : left + width, top : top + height]
-            is_kept = (beside == owners) | (above == owners) | (diagonal == owners)
-            of_others = beside * ((beside == above) & (beside == diagonal))
-            pixels[column::_CELL, row::_CELL] = np.where(is_kept, owners, of_others)
-    return pixels

@@ -8,8 +8,8 @@ import numpy as np
 from detval.data.masks import POLYGONS, Masks
 from detval.geometry.masks import most_bounds
 from detval.geometry.runs import Canvas, decode
-from detval.runtime.arrays import Bytes2D, Floats, Indices, Indices2D, Longs, Longs2D
-from detval.runtime.jit import kernel, routine, step, unsigned
+from detval.runtime.arrays import Bytes2D, Floats, Longs, Longs2D
+from detval.runtime.jit import routine, step, unsigned
 from detval.runtime.sorting import SortSpace, sort_space
 
 Patch = tuple[int, int, int, int]  # left, top, right, bottom
@@ -40,49 +40,8 @@ class Brush(NamedTuple):
         return Brush(canvas, spread, np.empty(room, np.int64), sort_space(room))
 
 
-@kernel
-def paint(brush: Brush, row: int, bitmap: Bytes2D) -> None:
-    _paint(brush, row, bitmap)
-
-
-@kernel
-def count_owners(
-    brush: Brush,
-    rows: Indices,
-    owner: Indices,
-    owners: Indices2D,
-    bitmap: Bytes2D,
-    counts: Longs,
-    shared: Floats,
-    area: Floats,
-) -> None:
-    """For each pair, the pixels of the mask rows[i] where `owners` holds owner[i], and all its pixels.
-
-    The pairs of a mask are adjacent. `bitmap` is blank, and `counts` has room for every owner.
-    """
-    total = 0
-    for pair in range(len(rows)):
-        if pair == 0 or rows[pair] != rows[pair - 1]:
-            for i in range(len(counts)):
-                counts[i] = 0
-            total = _count_and_erase(bitmap, _paint(brush, rows[pair], bitmap), owners, counts)
-        shared[pair], area[pair] = counts[owner[pair]], total
-
-
-@step
-def _count_and_erase(bitmap: Bytes2D, patch: Patch, owners: Indices2D, counts: Longs) -> int:
-    total = 0
-    for x in range(patch[0], patch[2]):
-        for y in range(patch[1], patch[3]):
-            if bitmap[unsigned(x), unsigned(y)]:
-                counts[unsigned(owners[unsigned(x), unsigned(y)])] += 1
-                bitmap[unsigned(x), unsigned(y)] = 0
-                total += 1
-    return total
-
-
 @routine
-def _paint(brush: Brush, row: int, bitmap: Bytes2D) -> Patch:
+def paint(brush: Brush, row: int, bitmap: Bytes2D) -> Patch:
     """Returns the part of the bitmap that it touched."""
     masks, bounds, height = brush.canvas.masks, brush.bounds, brush.canvas.sizes[0, 1]
     patch = (bitmap.shape[0], bitmap.shape[1], 0, 0)

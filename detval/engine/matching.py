@@ -1,5 +1,6 @@
 """From ground truth and detections to outcomes, a run of images at a time."""
 
+from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,8 +18,9 @@ from detval.engine.scope import Scope
 from detval.geometry.base import Extents, Geometry
 from detval.geometry.search import Pairs, Side, find_pairs
 from detval.runtime.arrays import Bools, Bytes, Floats, Indices
+from detval.runtime.progress import track
 from detval.runtime.sorting import Groups, group_rows, sort_by_score
-from detval.runtime.threads import Span, even_spans, run_tasks, weighted_spans
+from detval.runtime.threads import Span, even_spans, run_tasks, stream_tasks, weighted_spans
 
 ROWS_PER_TASK = 1 << 15
 
@@ -158,11 +160,17 @@ class Matcher:
 
         size = ROWS_PER_TASK if self.geometry.refine is None else ROWS_PER_TASK // 8
         spans = weighted_spans(detections.by_image.offsets + objects.by_image.offsets, size)
-        admitted, links, repeats = zip(*run_tasks(work, spans, threads, "Matching"), strict=True)
+        admitted, repeats = [], []
+
+        def links_of(part: Matches) -> Links:
+            admitted.append(part.admitted)
+            repeats.append(part.repeats)
+            return part.links
+
+        with closing(stream_tasks(work, spans, threads)) as parts:
+            links = Links.join(map(links_of, track(parts, "Matching", len(spans))))
         is_all = sum(map(len, admitted)) == len(detections.by_image.rows)
-        return Matches(
-            detections.by_image.rows if is_all else np.concatenate(admitted), Links.join(links), np.concatenate(repeats)
-        )
+        return Matches(detections.by_image.rows if is_all else np.concatenate(admitted), links, np.concatenate(repeats))
 
     def _admit(self, detections: Side) -> Side:
         offsets = detections.by_image.offsets

@@ -1,14 +1,15 @@
 """What matching leaves behind: no geometry, and enough for every metric and analysis."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from detval.engine.lanes import as_words, lanes_of
 from detval.engine.protocol import ANY_AREA, Protocol
-from detval.runtime.arrays import Bools, Bytes, Floats, Indices, Longs2D
+from detval.runtime.arrays import Array, Bools, Bytes, Floats, Indices, Longs2D
 from detval.runtime.sorting import Groups, group_rows
 
 # A detection's tier is the position of the smallest cap that admits it, or one of these reasons why it is not scored.
@@ -25,8 +26,17 @@ class Links(NamedTuple):
     absorbed: Longs2D  # link x word: those in which it is neither true nor false
 
     @staticmethod
-    def join(parts: Sequence["Links"]) -> "Links":
-        return parts[0] if len(parts) == 1 else Links(*map(np.concatenate, zip(*parts, strict=True)))
+    def join(parts: Iterable["Links"]) -> "Links":
+        """One or more parts. Each is copied as it comes, so that those which are still to be made reuse its memory."""
+        first = next(remaining := iter(parts))
+        if (second := next(remaining, None)) is None:
+            return first
+        columns = [bytearray() for _ in first]  # These grow in place.
+        for part in chain([first, second], remaining):
+            for column, values in zip(columns, map(np.ravel, part), strict=True):
+                column.extend(values.data)
+        pairs: Iterable[tuple[bytearray, Array]] = zip(columns, first, strict=True)
+        return Links._make(np.frombuffer(column, like.dtype).reshape(-1, *like.shape[1:]) for column, like in pairs)
 
     def in_lane(self, lane: int) -> tuple[Bools, Bools]:
         """Which links are hits in a lane, and which are absorbed."""

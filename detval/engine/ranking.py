@@ -7,6 +7,7 @@ import numpy as np
 from detval.engine.outcomes import Links, Outcomes
 from detval.runtime.arrays import Bytes, Indices, Longs, Longs2D, Shorts
 from detval.runtime.jit import kernel, unsigned
+from detval.runtime.ragged import offsets_of
 from detval.runtime.sorting import group_rows, sort_by_score
 from detval.runtime.threads import Span, both, run_tasks, weighted_spans
 
@@ -56,21 +57,22 @@ def rank(outcomes: Outcomes, threads: int) -> Ranking:
 
 def _index_links(outcomes: Outcomes, marks: Shorts, last_link: Indices) -> Longs:
     """Fill each detection's marks and last link. Returns the offsets of each class's links."""
-    linked = outcomes.links.detection
-    _mark(outcomes.band, outcomes.tier, linked, marks, last_link)
-    offsets = np.zeros(outcomes.class_count + 1, np.int64)
-    np.cumsum(np.bincount(outcomes.label.take(linked), minlength=outcomes.class_count), out=offsets[1:])
-    return offsets
+    counts = np.zeros(outcomes.class_count, np.int64)
+    _mark(outcomes.band, outcomes.tier, outcomes.label, outcomes.links.detection, marks, last_link, counts)
+    return offsets_of(counts)
 
 
 @kernel
-def _mark(band: Bytes, tier: Bytes, linked: Indices, marks: Shorts, last_link: Indices) -> None:
+def _mark(
+    band: Bytes, tier: Bytes, label: Indices, linked: Indices, marks: Shorts, last_link: Indices, counts: Longs
+) -> None:
     """Pack what is gathered for each detection into one read: its band, its tier, and whether it has links."""
     for row in range(len(marks)):
         marks[row] = band[row] | (tier[row] & 127) << 8
     for link in range(len(linked)):
         marks[linked[link]] |= 1 << 15
         last_link[linked[link]] = link
+        counts[label[linked[link]]] += 1
 
 
 @kernel

@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 
 import detval
-from detval.engine import accumulation, matching, ranking
 from detval.formats.coco.scanner import document as scanner
-from detval.runtime.threads import run_tasks
+from detval.runtime.progress import listening
 from tests.builders.scenes import CLASS_IDS, coco_scene, packed, reference_eval
 
 IOU_TYPES = ("bbox", "segm", "keypoints")
@@ -93,16 +92,10 @@ def test_from_files_in_small_blocks(iou_type, count, tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("small_tasks")
-def test_small_tasks_split_every_stage(monkeypatch):
+def test_small_tasks_split_every_stage():
     counts = {}
-
-    def counting(work, tasks, threads, stage):
-        counts[stage] = max(len(tasks), counts.get(stage, 0))
-        return run_tasks(work, tasks, threads, stage)
-
-    for module in (matching, ranking, accumulation):
-        monkeypatch.setattr(module, "run_tasks", counting)
-    detval.evaluate(*scene(0, "bbox"), threads=3)
+    with listening(lambda stage, done, total: counts.update({stage: total})):
+        detval.evaluate(*scene(0, "bbox"), threads=3)
     assert min(counts[stage] for stage in ("Measuring", "Matching", "Ranking", "Accumulating")) > 1
 
 

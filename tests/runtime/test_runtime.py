@@ -113,9 +113,9 @@ def test_kernels_accept_every_form_of_input(tmp_path):
     for form in (*forms, *(array.astype(dtype) for dtype in ("f2", "f4", ">f8", "i4"))):
         assert detval.evaluate(document, form, threads=np.int32(2)).precision.size
     for protocol in PROTOCOLS:
-        result = detval.evaluate(document, detections, protocol, iou=np.float32([0, 1]), classes=[2, 3])
+        result = detval.evaluate(document, detections, protocol, "bbox", iou=np.float32([0, 1]), classes=[2, 3])
         assert result.precision.size
-        detval.evaluate(document | {"annotations": []}, detections, protocol, class_agnostic=True)
+        detval.evaluate(document | {"annotations": []}, detections, protocol, "bbox", class_agnostic=True)
     for shape, iou_type in [("segm", "segm"), ("segm", "bbox"), ("segm", "polygon"), ("keypoints", "keypoints")]:
         data, paths = coco_scene(0, shape, images=3), [tmp_path / "objects.json", tmp_path / "found.json"]
         for path, content in zip(paths, data, strict=True):

@@ -13,7 +13,8 @@ from detval.charts.names import short_names
 from detval.display.table import printable
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Each line also has dashes of its own.
-BLUE, RED, GREEN, ORANGE, PURPLE, SKY = COLOURS = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
+BLUE, RED = COLOURS[:2]
 _DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2), (2.5, 1, 1, 1, 1, 1))
 GREY = "#8a929c"
 

@@ -26,6 +26,7 @@ _STANDARD_STREAMS = (1, 2)
 class Run:
     inputs: set[str] = field(default_factory=set)  # Absolute paths.
     outputs: dict[str, os.stat_result | None] = field(default_factory=dict)  # With the file that each would replace.
+    destinations: set[str] = field(default_factory=set)  # The outputs' real paths.
 
 
 _runs: ContextVar[tuple[Run, ...]] = ContextVar("runs", default=())
@@ -58,9 +59,10 @@ def plan_output(path: PathLike, kind: OutputKind = "file") -> None:
     name = os.fspath(path)
     status = _check(name, kind, ())
     if runs := _runs.get():
-        if any(os.path.realpath(name) == os.path.realpath(other) for other in runs[-1].outputs):
+        if (destination := os.path.realpath(name)) in runs[-1].destinations:
             raise InputError(f"{name}: two outputs have the same destination")
         runs[-1].outputs[name] = status
+        runs[-1].destinations.add(destination)
 
 
 def is_standard_output(path: PathLike) -> bool:

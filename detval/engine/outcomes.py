@@ -9,7 +9,7 @@ import numpy as np
 
 from detval.engine.lanes import as_words, lanes_of
 from detval.engine.protocol import ANY_AREA, Protocol
-from detval.runtime.arrays import Array, Bools, Bytes, Floats, Indices, Longs2D
+from detval.runtime.arrays import Bools, Bytes, Floats, Indices, Longs2D
 from detval.runtime.sorting import Groups, group_rows
 
 # A detection's tier is the position of the smallest cap that admits it, or one of these reasons why it is not scored.
@@ -31,12 +31,14 @@ class Links(NamedTuple):
         first = next(remaining := iter(parts))
         if (second := next(remaining, None)) is None:
             return first
-        columns = [bytearray() for _ in first]  # These grow in place.
+        buffers = {name: bytearray() for name in Links._fields}  # These grow in place.
         for part in chain([first, second], remaining):
-            for column, values in zip(columns, map(np.ravel, part), strict=True):
-                column.extend(values.data)
-        pairs: Iterable[tuple[bytearray, Array]] = zip(columns, first, strict=True)
-        return Links._make(np.frombuffer(column, like.dtype).reshape(-1, *like.shape[1:]) for column, like in pairs)
+            for name, buffer in buffers.items():
+                buffer.extend(getattr(part, name).ravel().data)
+        return Links._make(
+            np.frombuffer(buffers[name], like.dtype).reshape(-1, *like.shape[1:])
+            for name, like in first._asdict().items()
+        )
 
     def in_lane(self, lane: int) -> tuple[Bools, Bools]:
         """Which links are hits in a lane, and which are absorbed."""

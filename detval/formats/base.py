@@ -39,6 +39,7 @@ class Request:
     source: Source
     choices: Choices
     truth: GroundTruth | None = None  # Given if the source is detections.
+    is_batch: bool = False  # One of a stream's, which must all be read alike.
     _json_keys: dict[File, frozenset[str]] = field(default_factory=dict)
 
     @property

@@ -85,7 +85,7 @@ def _nothing_fits(request: Request, named: str | None) -> InputError:
     found = listing(file.base_name for file in source.files) if source.is_folder else f"{next(iter(request.kinds))}"
     if request.is_detections and request.files("xml"):
         return InputError(
-            f"{source.name}: found XML, which holds no scores; are the ground truth and detections swapped?"
+            f"{source.name}: found XML that holds no scores; are the ground truth and detections swapped?"
         )
     expected = named or f"one of the formats {', '.join(formats_of(request.side))}"
     remedy = "" if named else advice(f"name the format with {{{request.format_option}}}")

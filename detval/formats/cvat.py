@@ -20,6 +20,7 @@ from detval.io.documents import expecting, load_xml
 from detval.io.files import File
 from detval.io.values import as_float
 
+_ROOT = re.compile(rb"<annotations[\s>](?!\s*<(folder|filename|size)>)")  # Those are VOC's, under a misspelled root.
 _MOST_FRAMES = 1 << 20
 
 
@@ -38,7 +39,7 @@ class _Frame(NamedTuple):
 
 
 def probe(request: Request) -> list[Claim]:
-    return each([file for file in request.sample("xml") if re.search(rb"<annotations[\s>]", file.head(4096))])
+    return each([file for file in request.sample("xml") if _ROOT.search(file.head(4096))])
 
 
 def read(files: list[File], request: Request) -> Records:

@@ -84,7 +84,7 @@ def read_detections(source: object, truth: GroundTruth, options: ReadingOptions)
 
 def read_rows(source: object, truth: GroundTruth | None, options: ReadingOptions) -> Records:
     """Of detections on `truth`, or without one of ground truth, with their angles settled but joined to nothing."""
-    records = read_source(_request(source, options, truth), lambda first, second: False)
+    records = read_source(replace(_request(source, options, truth), is_batch=True), lambda first, second: False)
     _settle_angles(records)
     return records
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from detval.data.records import Records
 from detval.formats.base import Claim, Request, Rows, as_fallbacks, mostly, together
-from detval.formats.shared.box_layouts import open_layout
+from detval.formats.shared.box_layouts import look_like_corners, open_layout
 from detval.formats.shared.line_boxes import normalised_orders, read_image_files, table_of
 from detval.io.files import File
 from detval.io.lines import is_number, trailing_numbers
@@ -12,7 +12,6 @@ from detval.io.readings import Basis, Reading
 from detval.io.values import are_fractions
 from detval.runtime.arrays import Floats
 
-_ROWS_TO_TELL_XYXY = 20  # So many sizes do not all exceed their positions by chance.
 _ORDERS = {"first": "class,score,bbox", "last": "class,bbox,score"}
 
 
@@ -78,4 +77,4 @@ def _score_scale(values: Floats) -> int:
 def _usual_layout(boxes: Floats) -> str | None:
     if are_fractions(boxes):
         return "cxcywh"
-    return "xyxy" if len(boxes) >= _ROWS_TO_TELL_XYXY and (boxes[:, 2:] >= boxes[:, :2]).all() else None
+    return "xyxy" if look_like_corners(boxes) else None

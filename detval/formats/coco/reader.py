@@ -1,16 +1,19 @@
 """Reads COCO JSON through the scanner where it can, and otherwise as Python objects."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from detval.data.join.detections import MASKS_WITH_BOXES
 from detval.data.records import Records
+from detval.errors import InputError, quote
 from detval.formats.base import Claim, Request, as_fallbacks, each
 from detval.formats.coco import records as coco
-from detval.formats.shared.box_layouts import fixed_layout
+from detval.formats.shared.box_layouts import fixed_layout, home_made_layout
 from detval.io.documents import load_json
 from detval.io.files import File, InMemory
 from detval.io.json_lines import as_list
 from detval.io.readings import Basis
+from detval.runtime.interface import advice
 
 _DOCUMENT_KEYS = frozenset(("images", "annotations", "licenses", "supercategory"))
 _SHAPE_KEYS = frozenset(("bbox", "segmentation", "keypoints", "obb", "poly"))
@@ -57,6 +60,7 @@ def read(files: list[File], request: Request) -> Records:
         records = coco.scan(file, fields, request.threads) if document is None else None
         if records is None:
             document = load_json(file) if document is None else document
+            _refuse_other_json(document, file, request)
             records = coco.from_document(document, file.name, fields)
         if not (iou_type and _needs_other_shapes(records, file, request)):
             break
@@ -69,8 +73,33 @@ def read(files: list[File], request: Request) -> Records:
         if needs and needs.is_raster and has_masks and records.boxes is not None:
             records.boxes, records.warnings = None, [*records.warnings, MASKS_WITH_BOXES]
         records.classes = records.classes or coco.classes_in_records(document)
-    fixed_layout(request, "xywh")
+    if records.boxes is not None and _is_home_made(document):
+        records.box_format = home_made_layout(request, records.boxes)
+    else:
+        fixed_layout(request, "xywh")
     return records
+
+
+def _refuse_other_json(document: Any, file: File, request: Request) -> None:
+    """JSON that no format knows ends up here. As a table it can be read, once its boxes are named."""
+    if isinstance(document, Mapping):
+        keys, is_other = list(document), "annotations" not in document
+    elif isinstance(document, list) and document and isinstance(document[0], Mapping):
+        keys, is_other = list(document[0]), any(map(_is_list_of_records, document[0].values()))
+    else:
+        return
+    if is_other and _SHAPE_KEYS.isdisjoint(keys):
+        remedy = advice(f"if it holds boxes under another key, name that with {{{request.own('columns')}=bbox=KEY}}")
+        raise InputError(f"{file.name}: found the keys {quote(keys)}, expected COCO's 'annotations' or 'bbox'{remedy}")
+
+
+def _is_list_of_records(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, Mapping) for item in value[:1])
+
+
+def _is_home_made(document: Any) -> bool:
+    """Records that call their class otherwise than COCO does need not follow its layout of boxes either."""
+    return isinstance(document, Sequence) and len(document) > 0 and "category_id" not in document[0]
 
 
 def _needs_other_shapes(records: Records, file: File, request: Request) -> bool:

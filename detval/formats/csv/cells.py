@@ -12,7 +12,7 @@ import numpy as np
 
 from detval.errors import InputError, quote
 from detval.formats.base import Request
-from detval.formats.csv.columns import FieldTable, fields_by_heading, has_box
+from detval.formats.csv.columns import CORNER_CELLS, FieldTable, fields_by_heading, has_box
 from detval.io.frames import frame_of
 from detval.io.lines import is_number
 from detval.io.readings import Basis, Choices, Reading
@@ -46,10 +46,12 @@ def one_row_each(columns: FieldTable, request: Request) -> FieldTable:
         return columns
     cells = columns.table.cells(column := columns.column("bbox"))
     if isinstance(cells, np.ndarray) and cells.shape[1:] == (4,):
-        return _spread(columns, None, dict(zip(BOX_FIELDS, cells.T, strict=True)))
-    if any(_holds_records(cell) for cell in cells):
+        spread = _spread(columns, None, dict(zip(BOX_FIELDS, cells.T, strict=True)))
+    elif any(_holds_records(cell) for cell in cells):
         return _from_records(columns, column)
-    return _from_numbers(columns, column)
+    else:
+        spread = _from_numbers(columns, column)
+    return replace(spread, usual_layout="xyxy" if columns.table.names[column] in CORNER_CELLS else None)
 
 
 def _from_numbers(columns: FieldTable, column: int) -> FieldTable:

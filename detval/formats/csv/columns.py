@@ -13,6 +13,7 @@ from detval.runtime.interface import option_name
 IMAGE_FIELDS = ("image", "image_id", "frame")
 CLASS_FIELDS = ("class_name", "class", "class_id")
 QUAD = ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4")
+CORNER_CELLS = ("xyxy", "bboxxyxy", "boxxyxy")  # Headings of a box in one cell that say its layout.
 # Each field, with the plain headings that stand for it without an option.
 FIELDS: dict[str, tuple[str, ...]] = {
     "image": headings.IMAGE_NAMES,
@@ -34,7 +35,7 @@ FIELDS: dict[str, tuple[str, ...]] = {
     "y": ("y", "bboxy"),
     "width": ("w", "bboxw", "bboxwidth", "boxwidth"),
     "height": ("h", "bboxh", "bboxheight", "boxheight"),
-    "bbox": ("bbox", "box", "bboxes", "boxes", "boxesstring", "boundingbox", "annotations"),
+    "bbox": ("bbox", "box", "bboxes", "boxes", "boxesstring", "boundingbox", "annotations", *CORNER_CELLS),
     **{name: (name,) for name in QUAD},
     "angle": ("angle", "theta"),
     "rotation": ("rotation",),
@@ -152,7 +153,8 @@ class FieldTable:
     option: str  # The one that names its columns.
     chosen: frozenset[str] = frozenset()  # The fields that the user named.
     used: dict[str, int] = dataclasses.field(default_factory=dict)
-    usual_layout: str = "xywh"  # Of four numbers whose names leave it open.
+    usual_layout: str | None = "xywh"  # Of four numbers whose names leave it open. None if they have no names.
+    is_nested: bool = False  # It was made from nested JSON.
 
     def __contains__(self, field: str) -> bool:
         return field in self.fields

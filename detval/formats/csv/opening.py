@@ -9,6 +9,7 @@ import numpy as np
 from detval.errors import InputError, listing
 from detval.formats.base import Request
 from detval.formats.csv.columns import CLASS_FIELDS, IMAGE_FIELDS, FieldTable, Wanted, fields_by_heading, has_box
+from detval.formats.csv.nested import is_nested, load_nested
 from detval.formats.shared.layout import is_split_name
 from detval.formats.shared.splits import settle_split
 from detval.io.files import File
@@ -68,8 +69,11 @@ def _is_data(wanted: Wanted, row: list[str]) -> bool:
     return all(re.search(r"\d|no_box|^\W*$", cell) for cell in boxes)
 
 
-def open_table(file: File, request: Request) -> FieldTable:
-    wanted = _wanted(request)
+def open_table(files: list[File], request: Request) -> FieldTable:
+    """Only JSON may have a file for each image."""
+    file, wanted = files[0], wanted_columns(request)
+    if kind_of(file) == "json" and (len(files) > 1 or is_nested(file, wanted)):
+        return replace(fields_of(load_nested(files, request, wanted), request), is_nested=True)
     if kind_of(file) in ("frame", "json"):
         return fields_of(load_frame(file), request)
     if not wanted and not has_row(file, is_box_header):
@@ -87,7 +91,7 @@ def open_table(file: File, request: Request) -> FieldTable:
 
 
 def fields_of(table: Spreadsheet, request: Request, wanted: Wanted | None = None) -> FieldTable:
-    wanted, option = wanted or _wanted(request), request.own("columns")
+    wanted, option = wanted or wanted_columns(request), request.own("columns")
     fields = wanted.fields(table)
     if len(table) or table.headings:
         for role, is_there in (("image", not fields.keys().isdisjoint(IMAGE_FIELDS)), ("xmin", has_box(fields))):
@@ -99,7 +103,7 @@ def fields_of(table: Spreadsheet, request: Request, wanted: Wanted | None = None
     return columns if request.is_detections else _of_one_split(columns, request)
 
 
-def _wanted(request: Request) -> Wanted:
+def wanted_columns(request: Request) -> Wanted:
     given = request.choices.option(option := request.own("columns"))
     return Wanted([], {}) if given is None else Wanted.of(given, option)
 

@@ -1,4 +1,4 @@
-"""Boxes in a table: CSV, a workbook's sheet, Parquet, flat JSON records, or a data frame."""
+"""Boxes in a table: CSV, a workbook's sheet, Parquet, JSON records, or a data frame."""
 
 import re
 from collections.abc import Mapping
@@ -12,12 +12,13 @@ from detval.data.catalog import Images
 from detval.data.records import Records
 from detval.errors import listing, quote
 from detval.formats.base import Claim, Request, as_fallbacks, each
+from detval.formats.csv import nested
 from detval.formats.csv.cells import one_row_each
 from detval.formats.csv.columns import BOXES, QUAD, FieldTable
 from detval.formats.csv.keys import name_each, name_rows, refuse_unnamed_class
-from detval.formats.csv.opening import is_box_header, known_without_header, open_table
+from detval.formats.csv.opening import is_box_header, known_without_header, open_table, wanted_columns
 from detval.formats.shared.angles import turn_boxes
-from detval.formats.shared.box_layouts import named_layout, open_layout
+from detval.formats.shared.box_layouts import named_layout, open_layout, usual_bbox_layout
 from detval.formats.shared.names import name_numbers
 from detval.io.files import File, InMemory
 from detval.io.keys import Keys
@@ -47,7 +48,9 @@ def probe(request: Request) -> list[Claim]:
     # The text file of one image may have a header too.
     headed = [file for file in texts if has_row(file, partial(is_box_header, needs_image=True))]
     records = request.json_files(lambda keys: not keys & _NOT_FLAT and is_box_header(list(keys), needs_image=True))
-    claims = [*each([*known, *frames], Basis.DEFAULT), *each(headed), *each(records, Basis.FITS)]
+    deep = nested.claims(request, wanted_columns(request)) if request.files("json") else []
+    flat = [file for file in records if not deep or not nested.is_nested(file, wanted_columns(request))]
+    claims = [*each([*known, *frames], Basis.DEFAULT), *each(headed), *each(flat, Basis.FITS), *deep]
     return claims or as_fallbacks(each(tables))
 
 
@@ -56,7 +59,7 @@ def _is_dict_of_columns(value: object) -> bool:
 
 
 def read(files: list[File], request: Request) -> Records:
-    return read_rows(open_table(files[0], request), request)
+    return read_rows(open_table(files, request), request)
 
 
 def read_rows(columns: FieldTable, request: Request) -> Records:
@@ -96,9 +99,11 @@ def _read_shapes(columns: FieldTable, records: Records, request: Request) -> Non
         return
     layout, fields = _settle_box(columns)
     records.boxes = boxes = _box_numbers(columns, fields)
-    records.box_format = (
-        named_layout(request, layout, boxes) if layout else open_layout(request, boxes, columns.usual_layout)
-    )
+    if layout:
+        records.box_format = named_layout(request, layout, boxes)
+    else:
+        usual = columns.usual_layout or usual_bbox_layout(request, boxes, is_like_coco=not columns.is_nested)
+        records.box_format = open_layout(request, boxes, usual)
     if angles := [column for field in ("angle", "rotation") for column in columns.fields.get(field, ())]:
         field = "angle" if angles[0] in columns.fields.get("angle", ()) else "rotation"
         turn_boxes(records, table.numbers(columns.settle(field, angles)), field)

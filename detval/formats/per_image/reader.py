@@ -22,12 +22,15 @@ from detval.formats.per_image.entries import (
     stated_size,
 )
 from detval.formats.shared.box_layouts import fixed_layout, open_layout
+from detval.formats.shared.headings import FRAMES, IMAGE_NAMES
 from detval.formats.shared.names import name_numbers
 from detval.io.documents import expecting, load_json
 from detval.io.files import File, InMemory
 from detval.io.frames import frame_of, is_frame
 from detval.io.json_lines import as_list
 from detval.io.keys import Key, Keys, as_number
+from detval.io.kinds import json_keys
+from detval.io.spreadsheet import plain_name
 from detval.io.values import as_float
 
 _NO_IMAGE_IDS = ("annotations", "images", "categories", "bbox", "box")  # The keys of other dicts of lists.
@@ -38,7 +41,14 @@ def probe(request: Request) -> list[Claim]:
     file = request.source.files[0]
     if isinstance(file, InMemory):
         return each([file] if holds_entries(file.value) or holds_tables(file.value) else [])
-    return each(request.json_files(_are_its_keys))
+    return each([file for file in request.json_files(_are_its_keys) if not _is_nested_table(file)])
+
+
+def _is_nested_table(file: File) -> bool:
+    """Entries that name their images as tables do, and not as the frameworks do, are the table reader's."""
+    keys = json_keys(file)
+    has_heading = not set(map(plain_name, keys)).isdisjoint((*IMAGE_NAMES, *FRAMES))
+    return has_heading and keys.isdisjoint(("image_id", "img_id", "file_name", "masks", "keypoints"))
 
 
 def _are_its_keys(keys: frozenset[str]) -> bool:

@@ -21,6 +21,7 @@ _COLUMNS = (("id", "index", "classid", "categoryid", "labelid"), ("name", "class
 _MAP_COLUMNS = (("from", "old", "source"), ("to", "new", "target"))
 _PLACEHOLDERS = ("N/A", "n/a", "NA", "None", "none", "-", "unused")
 _NUMBERED = re.compile(r"(\d{1,18})(?:\s*[:,;\t]\s*|\s+)(\S.*)")
+_MAP_FIELD = re.compile(r"""\b(id|name|display_name)\s*:\s*(?:(\d+)|(["'])(.*?)\3)""")
 
 
 def read_names(names: Any) -> Classes | None:
@@ -36,11 +37,23 @@ def _from_file(file: File) -> Classes:
         if isinstance(document, Mapping):
             document = next((document[key] for key in ("names", "categories", "id2label") if key in document), document)
         return _from_value(document, file.name)
+    if file.suffix == ".pbtxt":
+        return _from_value(_label_map(file), file.name)
     if file.suffix in (".csv", ".tsv") and not _NUMBERED.match(file.text()):
         return _from_value(_in_columns(file), file.name)
     lines = [line for line in map(str.strip, file.text().splitlines()) if line and not line.startswith("# ")]
     numbered = _numbered(lines) or (len(lines) > 2 and _numbered(lines[1:]))  # The first may be a header.
     return _from_value(numbered or lines, file.name)
+
+
+def _label_map(file: File) -> list[dict[str, str]]:
+    """TensorFlow's items. Where one has a display_name, its name is a code such as /m/01g317."""
+    items = []
+    for item in re.split(r"\bitem\s*:?\s*\{", re.sub(r"(?m)^\s*#.*", "", file.text()))[1:]:
+        pairs = _MAP_FIELD.findall(re.sub(r"\bkeypoints\s*:?\s*\{[^{}]*\}", "", item))
+        fields = {key: number or text for key, number, _, text in pairs}
+        items.append(fields | {"name": fields["display_name"]} if "display_name" in fields else fields)
+    return items
 
 
 def _in_columns(file: File) -> dict[Any, str]:

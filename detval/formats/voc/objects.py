@@ -13,13 +13,14 @@ from detval.io.documents import expecting
 from detval.io.values import as_float
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
+SCORE_TAGS = ("score", "confidence", "conf")
 SHAPE_TAGS = frozenset(("polygon", "robndbox", "segm", "attributes", "deleted"))  # Each may overrule a <bndbox>.
 
 _NAMED_CORNERS = ("_left_top", "_right_top", "_right_bottom", "_left_bottom")  # DIOR-R's
 _ROTATION = re.compile(r"\brotation=([-+\d.e]+)")
 
 
-def add_objects(collector: Collector, objects: Sequence[Element], source: str) -> None:
+def add_objects(collector: Collector, objects: Sequence[Element], source: str, has_scores: bool) -> None:
     for number, element in enumerate(objects, 1):
         where = f"{source}: object {number}"
         if (count := len(element.findall("bndbox"))) > 1:
@@ -29,9 +30,19 @@ def add_objects(collector: Collector, objects: Sequence[Element], source: str) -
                 collector.skipped.append("deleted")
             elif (shape := _shape_of(element)) is None:
                 collector.skipped.append("point or line")
+            elif has_scores:
+                collector.add_shape(element.findtext("name", ""), shape, score=_score(element))
             else:
                 difficult = is_difficult(element.findtext("difficult", ""))
                 collector.add_shape(element.findtext("name", ""), shape, difficult=difficult)
+
+
+def _score(element: Element) -> str | None:
+    """Some write it into the <bndbox>."""
+    scores = {own.text for own in (*element, *element.findall("bndbox/*")) if own.tag in SCORE_TAGS}
+    if len(scores) > 1:
+        raise ValueError("found several scores")
+    return next(iter(scores), None)
 
 
 def is_difficult(mark: str) -> str:

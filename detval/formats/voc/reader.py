@@ -15,21 +15,23 @@ from detval.formats.shared.collector import Collector
 from detval.formats.shared.layout import folders_of, image_keys
 from detval.formats.shared.names import image_set_in, read_image_set
 from detval.formats.shared.splits import settle_split
-from detval.formats.voc.objects import add_objects
+from detval.formats.voc.objects import SCORE_TAGS, add_objects
 from detval.formats.voc.plain import read_plain
 from detval.io.documents import load_xml
 from detval.io.files import File
 from detval.io.keys import Key
+from detval.io.kinds import kind_of
 from detval.runtime.memory import collector_paused
 from detval.runtime.progress import track
 
-_ROOT = re.compile(rb"<(\w+:)?annotation[\s>/]", re.IGNORECASE)
+_ROOT = re.compile(rb"<(\w+:)?annotation[\s>/]|<annotations>\s*<(folder|filename|size)>", re.IGNORECASE)
+_SCORE = re.compile(rf"<({'|'.join(SCORE_TAGS)})>".encode(), re.IGNORECASE)
 
 
 def probe(request: Request) -> list[Claim]:
     if request.truth is not None:
         files = result_files(request.box_files, request.truth)
-        return [] if are_dotas(files) else together(files)
+        return [*([] if are_dotas(files) else together(files)), *together(_scored_files(request))]
     files = request.files("xml")
     in_tree = {own for own in {file.folder for file in files} if "annotations" in folders_of(own, request.source)}
     if not any(_ROOT.search(file.head(4096)) for file in request.sample("xml")):
@@ -43,10 +45,20 @@ def probe(request: Request) -> list[Claim]:
     return [Claim(own) for own in trees.values()]
 
 
+def _scored_files(request: Request) -> list[File]:
+    """The XML of the folders in which a detector has added its scores to the objects."""
+    folders = {file.folder for file in request.sample("xml") if _SCORE.search(file.head(4096))}
+    return [file for file in request.files("xml") if file.folder in folders and _ROOT.search(file.head(4096))]
+
+
 def read(files: list[File], request: Request) -> Records:
-    if request.is_detections:
+    if not request.is_detections:
+        return _read_annotations(files, request)
+    if kind_of(files[0]) != "xml":
         return read_results(files, request, is_oriented=False)
-    return _read_annotations(files, request)
+    records = _read_one_by_one(files, image_keys(files), request.source.name, has_scores=True)
+    records.lists_images, records.box_format = False, fixed_layout(request, "xyxy")
+    return records
 
 
 def _read_annotations(files: list[File], request: Request) -> Records:
@@ -72,20 +84,20 @@ def _image_set(request: Request) -> list[Key] | None:
 
 
 @collector_paused()
-def _read_one_by_one(files: list[File], keys: list[str], source: str) -> Records:
+def _read_one_by_one(files: list[File], keys: list[str], source: str, has_scores: bool = False) -> Records:
     collector = Collector(source)
     for key, file in zip(keys, track(files, "Reading XML", len(files)), strict=True):
         root = load_xml(file)
         objects = _objects_in(root, file)
         collector.image(key, file.name, (root.findtext("filename") or "").strip() or None, *_size(root))
-        add_objects(collector, objects, file.name)
+        add_objects(collector, objects, file.name, has_scores)
     return collector.records()
 
 
 def _objects_in(root: Element, file: File) -> list[Element]:
     for element in root.iter():  # A namespace or capitals would hide them.
         element.tag = element.tag.rpartition("}")[2].lower()
-    if root.tag != "annotation":
+    if root.tag != "annotation" and not (root.tag == "annotations" and root.find("size") is not None):
         raise InputError(f"{file.name}: found the root element <{root.tag[:40]}>, expected VOC's <annotation>")
     return root.findall("object") or root.findall("objects/object")  # Not a person's parts, which have boxes too.
 

@@ -45,12 +45,11 @@ def _arrange(
     """Fill one threshold's level x class x view."""
     levels, classes, views = precision.shape
     for label in range(classes):
-        for view in range(views):
-            samples, places = tally.samples[view, label, threshold], tally.sample_places[view, label, threshold]
-            is_defined = tally.positives[0, view, label] > 0
-            for level in range(levels):
-                reached_at = undefined
-                if is_defined:
-                    reached_at = score[unsigned(rows[unsigned(places[level])])] if places[level] >= 0 else 0.0
-                precision[level, label, view] = samples[level] if is_defined else undefined
-                scores[level, label, view] = reached_at
+        for level in range(levels):
+            for view in range(views):
+                sample = reached_at = undefined
+                if tally.positives[0, view, label] > 0:
+                    sample = tally.samples[view, label, unsigned(threshold), level]
+                    place = tally.sample_places[view, label, unsigned(threshold), level]
+                    reached_at = score[unsigned(rows[unsigned(place)])] if place >= 0 else 0.0
+                precision[level, label, view], scores[level, label, view] = sample, reached_at

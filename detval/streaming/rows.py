@@ -12,7 +12,7 @@ from detval.data.validation import valid_keys, valid_shapes
 from detval.errors import InputError
 from detval.formats import loading
 from detval.formats.base import ReadingOptions
-from detval.formats.csv.opening import is_box_header
+from detval.formats.csv.columns import is_box_header
 from detval.formats.per_image.entries import Sample, as_samples, image_ids_of, is_entry
 from detval.formats.per_image.reader import holds_entries, holds_tables
 from detval.io.keys import Key, Keys

@@ -12,6 +12,7 @@ from tests.builders.files import (
     IMAGES,
     OBJECTS,
     WIDTH,
+    centred,
     coco,
     fractions,
     in_image,
@@ -90,6 +91,73 @@ def test_nested_detections(tmp_path, form):
 )
 def test_a_file_for_each_image(tmp_path, content):
     assert found(tmp_path, {f"{image}.json": content(image) for image in IMAGES}) == sorted(DETECTIONS)
+
+
+def as_mmdetection(image):
+    own = in_image(image, DETECTIONS)
+    return {"labels": [row[0] for row in own], "scores": [row[2] for row in own], "bboxes": [row[1] for row in own]}
+
+
+def as_roboflow(image):
+    sides = ("x", "y", "width", "height")
+    predictions = [
+        {**dict(zip(sides, centred(box), strict=True)), "confidence": score, "class": name}
+        for name, box, score in in_image(image, DETECTIONS)
+    ]
+    return {"image": {"width": WIDTH, "height": HEIGHT}, "predictions": predictions}
+
+
+def as_csv(image, header="class,score,x1,y1,x2,y2\n"):
+    return header + "".join(line(name, score, *box, between=",") for name, box, score in in_image(image, DETECTIONS))
+
+
+@pytest.mark.parametrize(
+    ("content", "suffix", "options"),
+    [
+        (as_mmdetection, "json", {"box_format": "xyxy"}),
+        (as_roboflow, "json", {}),
+        (as_csv, "csv", {}),
+        (lambda image: as_csv(image, "kind,p,x1,y1,x2,y2\n"), "csv", {"detection_columns": "class=kind,score=p"}),
+    ],
+)
+def test_a_frameworks_file_for_each_image(tmp_path, content, suffix, options):
+    files = {f"{image}.{suffix}": content(image) for image in IMAGES}
+    assert found(tmp_path, files, **options) == sorted(DETECTIONS)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "json"])
+@pytest.mark.parametrize(("stems", "photo"), [(("train", "test"), "7"), (("day", "night"), "a.jpg")])
+def test_files_of_many_images_are_not_taken_for_images(tmp_path, suffix, stems, photo):
+    record = {"photo": photo, "x1": 1, "y1": 2, "x2": 30, "y2": 40}
+    content = [record] if suffix == "json" else line(*record, between=",") + line(*record.values(), between=",")
+    with pytest.raises(InputError, match=r"name (the )?one"):
+        detval.load_ground_truth(write(tmp_path, {f"{stem}.{suffix}": content for stem in stems}))
+
+
+def test_a_fault_in_one_images_table_names_its_file(tmp_path):
+    with pytest.raises(InputError, match=r"café.csv: line 3"):
+        found(tmp_path, {f"{image}.csv": as_csv(image).replace("0.875", "high") for image in IMAGES})
+
+
+def test_batches_of_records_on_signed_urls(tmp_path):
+    batches = [
+        [{**own, "image_id": f"https://a.test/{image}.jpg?sig=a/b"} for own in listed(image)] for image in IMAGES
+    ]
+    assert found(tmp_path, {"dt.json": batches}) == sorted(DETECTIONS)
+
+
+def test_centres_under_the_names_of_a_corner(tmp_path):
+    text = "".join(line(image, name, score, *centred(box), between=",") for image, name, box, score in DETECTIONS)
+    path = write(tmp_path, {"dt.csv": "image,class,score,left,top,width,height\n" + text}) / "dt.csv"
+    with pytest.raises(InputError, match='Choose the other with detection_box_format="cxcywh"'):
+        detval.evaluate(coco(), path)
+
+
+def test_a_class_number_before_the_box_is_not_taken_for_a_corner(tmp_path):
+    write(tmp_path, {"first.csv": "a.png,1,30,20,60,50\n", "last.csv": "a.png,30,20,60,50,1\n"})
+    with pytest.raises(InputError, match='columns="image,class,xmin,ymin,xmax,ymax"'):
+        detval.load_ground_truth(tmp_path / "first.csv")
+    assert rows(detval.load_ground_truth(tmp_path / "last.csv")) == [("a", "1", (30, 20, 60, 50))]
 
 
 def test_two_runs_in_a_folder_are_not_joined(tmp_path):

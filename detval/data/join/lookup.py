@@ -31,6 +31,10 @@ def without_suffix(name: str) -> str:
     return stem if dot and f".{suffix.lower()}" in IMAGE_SUFFIXES else name
 
 
+def is_picture_name(name: object) -> bool:
+    return isinstance(name, str) and without_suffix(name) != name
+
+
 def path_parts(name: Key) -> list[str]:
     return without_suffix(str(name).strip()).replace("\\", "/").split("/")
 
@@ -103,8 +107,14 @@ def _original_name(key: Key | None) -> str | None:
     """A file's name before a labelling tool changed it, or None if none did."""
     if not isinstance(key, str):
         return None
-    original = _TOOL_MARKS.sub("", unquote(key))
+    original = _TOOL_MARKS.sub("", unquote(_without_query(key)))
     return None if original == key else original
+
+
+def _without_query(name: str) -> str:
+    """A signed URL has more after the file's name."""
+    path = name.partition("?")[0]
+    return path if "://" in path and is_picture_name(path) else name
 
 
 def _filled(found: list[int], others: list[int]) -> list[int]:

@@ -1,6 +1,7 @@
 """Reads COCO JSON through the scanner where it can, and otherwise as Python objects."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from detval.data.join.detections import MASKS_WITH_BOXES
@@ -59,7 +60,7 @@ def read(files: list[File], request: Request) -> Records:
         fields = coco.fields_for(request.is_detections, iou_type)
         records = coco.scan(file, fields, request.threads) if document is None else None
         if records is None:
-            document = load_json(file) if document is None else document
+            document = _unbatched(load_json(file) if document is None else document)
             _refuse_other_json(document, file, request)
             records = coco.from_document(document, file.name, fields)
         if not (iou_type and _needs_other_shapes(records, file, request)):
@@ -78,6 +79,13 @@ def read(files: list[File], request: Request) -> Records:
     else:
         fixed_layout(request, "xywh")
     return records
+
+
+def _unbatched(document: Any) -> Any:
+    """A loop over batches may append each one's list of records, where it should extend."""
+    if isinstance(document, list) and document and all(map(_is_list_of_records, document)):
+        return list(chain.from_iterable(document))
+    return document
 
 
 def _refuse_other_json(document: Any, file: File, request: Request) -> None:

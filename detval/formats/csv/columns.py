@@ -83,6 +83,11 @@ def has_box(fields: Fields) -> bool:
     return any(fields.keys() >= set(own) for own in (*(own for _, own in BOXES), QUAD, ["bbox"], ["prediction_string"]))
 
 
+def is_box_header(row: list[str], needs_image: bool = False) -> bool:
+    fields = fields_by_heading(list(map(plain_name, row)))
+    return has_box(fields) and not (needs_image and fields.keys().isdisjoint(IMAGE_FIELDS))
+
+
 @dataclass(frozen=True)
 class Wanted:
     """What the `columns` option says: a field or None for each column in order, or for some fields a heading

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from detval.data.join.lookup import without_suffix
+from detval.data.join.lookup import is_picture_name
 from detval.errors import InputError, listing, quote
 from detval.formats.base import Claim, Request, together
 from detval.formats.csv.columns import FIELDS, IMAGE_FIELDS, Wanted, fields_by_heading, has_box
@@ -65,8 +65,8 @@ def load_nested(files: Sequence[File], request: Request, wanted: Wanted) -> Spre
     for file, stem in zip(files, image_keys(files), strict=True):
         with expecting(file.name, "records of boxes"):
             own = _rows_of(list(walk.leaves(load_json(as_list(file)), (), {})), walk)
-            if len(files) > 1:
-                own = [row if walk.has_image(tuple(row)) else {"image": stem, **row} for row in own]
+            if len(files) > 1 and not is_split_name(file.stem):
+                own = [row if walk.names_image(row) else {"image": stem, **row} for row in own]
             images = {walk.image_of(row) for row in own}
         _refuse_unexplained_keys(own, walk, file, request)
         if len(files) > 1 and (len(images) > 1 or file_of.setdefault(images.pop(), file) is not file):
@@ -92,6 +92,10 @@ class _Walk:
 
     def has_image(self, keys: tuple[str, ...]) -> bool:
         return not self._fields(keys).keys().isdisjoint(IMAGE_FIELDS)
+
+    def names_image(self, row: Row) -> bool:
+        """Under any key. One that is unknown must be named, and not be passed over for the file's name."""
+        return self.has_image(tuple(row)) or any(map(is_picture_name, row.values()))
 
     def image_of(self, row: Row) -> str:
         fields, values = self._fields(tuple(row)), list(row.values())
@@ -134,7 +138,7 @@ class _Walk:
     def _handed_down(self, own: Row) -> Row:
         """Around boxes, a width is the image's, and so is any name of a picture."""
         row = {_OF_THE_IMAGE.get(key.lower(), key): value for key, value in own.items()}
-        pictures = [key for key, value in row.items() if isinstance(value, str) and _is_picture(value)]
+        pictures = [key for key, value in row.items() if is_picture_name(value)]
         if len(pictures) == 1 and not self.has_image(tuple(row)):
             row["image"] = row.pop(pictures[0])
         return {key: value for key, value in row.items() if self._fields((key,)) and not isinstance(value, list)}
@@ -144,10 +148,6 @@ def _is_cell(value: Any) -> bool:
     if isinstance(value, list):
         return len(value) > 0 and not isinstance(value[0], Mapping)
     return value is not None and not isinstance(value, Mapping)
-
-
-def _is_picture(name: str) -> bool:
-    return without_suffix(name) != name
 
 
 def _rows_of(leaves: list[_Leaf], walk: _Walk) -> list[Row]:
@@ -173,7 +173,7 @@ def _key_headings(paths: list[tuple[str, ...]], has_image: bool) -> dict[int, st
     """For each depth whose keys are data, as in {"a.jpg": [...], "b.jpg": [...]}, the heading of their column."""
     headings: dict[int, str] = {}
     for depth, keys in enumerate(map(set, zip(*paths, strict=True))):
-        if len(keys) == 1 and not _is_picture(*keys):
+        if len(keys) == 1 and not is_picture_name(*keys):
             continue
         if all(map(is_split_name, keys)):
             heading = "split"

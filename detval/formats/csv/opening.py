@@ -8,14 +8,16 @@ import numpy as np
 
 from detval.errors import InputError, listing
 from detval.formats.base import Request
-from detval.formats.csv.columns import CLASS_FIELDS, IMAGE_FIELDS, FieldTable, Wanted, fields_by_heading, has_box
+from detval.formats.csv.columns import CLASS_FIELDS, IMAGE_FIELDS, FieldTable, Wanted, has_box, is_box_header
+from detval.formats.csv.folder import joined
 from detval.formats.csv.nested import is_nested, load_nested
 from detval.formats.shared.layout import is_split_name
 from detval.formats.shared.splits import settle_split
 from detval.io.files import File
 from detval.io.frames import load_frame
-from detval.io.kinds import kind_of
+from detval.io.kinds import json_keys, kind_of
 from detval.io.lines import is_number
+from detval.io.readings import Reading
 from detval.io.spreadsheet import Spreadsheet, plain_name
 from detval.io.tables import has_row, read_bare_table, read_table
 from detval.runtime.interface import advice
@@ -30,13 +32,9 @@ _WITHOUT_HEADER = [
         "split,image,class,xmin,ymin,-,-,xmax,ymax,-,-",  # AutoML and TFLite Model Maker
     )
 ]
+_ROBOFLOW_KEYS = {"predictions", "x", "y", "width", "height", "confidence", "class"}  # Its x and y are the centre.
 _FLAGS = ("iscrowd", "difficult", "ignore")
 _NOT_NUMBERS = (None, *IMAGE_FIELDS, *CLASS_FIELDS, *_FLAGS, "video", "split", "bbox", "prediction_string")
-
-
-def is_box_header(row: list[str], needs_image: bool = False) -> bool:
-    fields = fields_by_heading(list(map(plain_name, row)))
-    return has_box(fields) and not (needs_image and fields.keys().isdisjoint(IMAGE_FIELDS))
 
 
 def known_without_header(file: File) -> Wanted | None:
@@ -70,24 +68,44 @@ def _is_data(wanted: Wanted, row: list[str]) -> bool:
 
 
 def open_table(files: list[File], request: Request) -> FieldTable:
-    """Only JSON may have a file for each image."""
+    """Several files are one for each image."""
     file, wanted = files[0], wanted_columns(request)
     if kind_of(file) == "json" and (len(files) > 1 or is_nested(file, wanted)):
-        return replace(fields_of(load_nested(files, request, wanted), request), is_nested=True)
+        columns = fields_of(load_nested(files, request, wanted), request)
+        is_roboflows = any(json_keys(own) >= _ROBOFLOW_KEYS for own in files)
+        return replace(columns, is_nested=True, usual_layout="cxcywh" if is_roboflows else "xywh")
     if kind_of(file) in ("frame", "json"):
         return fields_of(load_frame(file), request)
-    if not wanted and not has_row(file, is_box_header):
-        wanted = known_without_header(file) or wanted
+    if len(files) > 1:
+        table = joined([_read_text(own, wanted, request) for own in files], files, request.source.name)
+        return fields_of(table, request, Wanted([*wanted.in_order, "image"], {}) if wanted.in_order else wanted)
+    if wanted or has_row(file, is_box_header) or (known := known_without_header(file)) is None:
+        return fields_of(_read_text(file, wanted, request), request, wanted)
+    table = _read_text(file, known, request)
+    if known is _WITHOUT_HEADER[0]:
+        _refuse_class_first(table, request)
+    return fields_of(table, request, known)
+
+
+def _read_text(file: File, wanted: Wanted, request: Request) -> Spreadsheet:
     if wanted.in_order:
         headings = [field or "-" for field in wanted.in_order]
         expected = f"rows of {len(headings)} cells: {','.join(headings)}"
-        table = read_bare_table(file, headings, partial(_is_data, wanted), expected)
-    else:
-        asked = set(map(plain_name, wanted.by_heading.values())) - {""}
-        expected = "columns for the image, the class and a box, such as image,class,score,xmin,ymin,xmax,ymax"
-        expected += advice(f"name the columns with {{{request.own('columns')}}}")
-        table = read_table(file, lambda names: is_box_header(names) or bool(asked & set(names)), expected)
-    return fields_of(table, request, wanted)
+        return read_bare_table(file, headings, partial(_is_data, wanted), expected)
+    asked = set(map(plain_name, wanted.by_heading.values())) - {""}
+    expected = "columns for the image, the class and a box, such as image,class,score,xmin,ymin,xmax,ymax"
+    expected += advice(f"name the columns with {{{request.own('columns')}}}")
+    return read_table(file, lambda names: is_box_header(names) or bool(asked & set(names)), expected)
+
+
+def _refuse_class_first(table: Spreadsheet, request: Request) -> None:
+    """RetinaNet's rows end in the class. If all five cells are numbers, the last four may be the box instead."""
+    if not all(is_number(value) for column in (1, 5) for value in table.keys(column).values if value):
+        return
+    boxes = np.column_stack([table.numbers(column) for column in range(2, 6)])
+    if (boxes[:, 2:] > boxes[:, :2]).any() and not (boxes[:, 2:] < boxes[:, :2]).any():
+        orders = (_RETINANET, "image,class,xmin,ymin,xmax,ymax")
+        request.choices.settle("columns", [Reading(own, own, {request.own("columns"): own}) for own in orders])
 
 
 def fields_of(table: Spreadsheet, request: Request, wanted: Wanted | None = None) -> FieldTable:

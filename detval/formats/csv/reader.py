@@ -11,12 +11,13 @@ from detval.data.boxes import as_corners, has_corners, split_box_format, standar
 from detval.data.catalog import Images
 from detval.data.records import Records
 from detval.errors import listing, quote
-from detval.formats.base import Claim, Request, as_fallbacks, each
+from detval.formats.base import Claim, Request, as_fallbacks, each, together
 from detval.formats.csv import nested
 from detval.formats.csv.cells import one_row_each
-from detval.formats.csv.columns import BOXES, QUAD, FieldTable
+from detval.formats.csv.columns import BOXES, QUAD, FieldTable, is_box_header
+from detval.formats.csv.folder import are_one_for_each_image
 from detval.formats.csv.keys import name_each, name_rows, refuse_unnamed_class
-from detval.formats.csv.opening import is_box_header, known_without_header, open_table, wanted_columns
+from detval.formats.csv.opening import known_without_header, open_table, wanted_columns
 from detval.formats.shared.angles import turn_boxes
 from detval.formats.shared.box_layouts import named_layout, open_layout, usual_bbox_layout
 from detval.formats.shared.names import name_numbers
@@ -43,15 +44,21 @@ def probe(request: Request) -> list[Claim]:
         if not request.source.is_folder:
             return each(request.source.files, Basis.DEFAULT)
         if tables or frames:
-            return each([*tables, *frames], Basis.DEFAULT)
+            return [*_claims(tables, request), *each(frames, Basis.DEFAULT)]
     known = [file for file in tables if has_row(file, is_box_header) or known_without_header(file)]
     # The text file of one image may have a header too.
     headed = [file for file in texts if has_row(file, partial(is_box_header, needs_image=True))]
     records = request.json_files(lambda keys: not keys & _NOT_FLAT and is_box_header(list(keys), needs_image=True))
     deep = nested.claims(request, wanted_columns(request)) if request.files("json") else []
     flat = [file for file in records if not deep or not nested.is_nested(file, wanted_columns(request))]
-    claims = [*each([*known, *frames], Basis.DEFAULT), *each(headed), *each(flat, Basis.FITS), *deep]
+    claims = [*_claims(known, request), *each(frames, Basis.DEFAULT), *each(headed), *each(flat, Basis.FITS), *deep]
     return claims or as_fallbacks(each(tables))
+
+
+def _claims(tables: list[File], request: Request) -> list[Claim]:
+    if are_one_for_each_image(tables, wanted_columns(request)):
+        return together(tables, Basis.DEFAULT)
+    return each(tables, Basis.DEFAULT)
 
 
 def _is_dict_of_columns(value: object) -> bool:

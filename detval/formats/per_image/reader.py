@@ -1,5 +1,6 @@
 """Reads a whole list of images as one side of an evaluation."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -34,6 +35,7 @@ from detval.io.spreadsheet import plain_name
 from detval.io.values import as_float
 
 _NO_IMAGE_IDS = ("annotations", "images", "categories", "bbox", "box")  # The keys of other dicts of lists.
+_ONE_ENTRY = re.compile(rb'\s*\{\s*"(labels|scores|b?boxes)"')  # As mmdetection's inferencer saves it.
 _BY_POSITION = "by position"
 
 
@@ -45,7 +47,9 @@ def probe(request: Request) -> list[Claim]:
 
 
 def _is_nested_table(file: File) -> bool:
-    """Entries that name their images as tables do, and not as the frameworks do, are the table reader's."""
+    """The table reader takes a file of one image, and entries that name their images as tables do."""
+    if _ONE_ENTRY.match(file.head(64)):
+        return True
     keys = json_keys(file)
     has_heading = not set(map(plain_name, keys)).isdisjoint((*IMAGE_NAMES, *FRAMES))
     return has_heading and keys.isdisjoint(("image_id", "img_id", "file_name", "masks", "keypoints"))

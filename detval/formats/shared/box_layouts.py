@@ -21,9 +21,14 @@ def fixed_layout(request: Request, box_format: str) -> str:
 def named_layout(request: Request, layout: str, boxes: Floats) -> str:
     """For columns whose names give the layout but not the unit."""
     is_said_normalised = request.choices.options.get("box_format") == f"{layout}n"
-    box_format = layout + "n" * (is_said_normalised or are_fractions(boxes))
+    suffix = "n" * (is_said_normalised or are_fractions(boxes))
+    box_format = layout + suffix
     request.choices.state("box_format", box_format, box_format=layout)
-    return fixed_layout(request, box_format)
+    fixed_layout(request, box_format)
+    if layout == "xywh" and request.is_detections:  # Scripts put a centre under these names too.
+        readings = [Reading(own + suffix, own + suffix, {"detection_box_format": own}) for own in ("xywh", "cxcywh")]
+        request.choices.prefer("box_format", readings[0], readings[1:])
+    return box_format
 
 
 def look_like_corners(boxes: Floats) -> bool:

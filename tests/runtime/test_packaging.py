@@ -4,8 +4,6 @@ import shutil
 import tarfile
 import zipfile
 
-import pytest
-
 from detval.challenge.wheel import build_wheel
 from tests.builders.processes import ROOT, python
 from tests.conftest import SAMPLE
@@ -26,7 +24,6 @@ def assert_runs_without_compiling(wheel, folder):
 
 
 def test_a_wheel_built_from_a_source_archive_with_no_linker(tmp_path):
-    pytest.importorskip("setuptools", "77")
     source = tmp_path / "source"
     for folder in ("detval", "build_support"):
         shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__"))

@@ -4,7 +4,7 @@ import re
 
 from detval.io.files import File, InMemory
 
-_END_OF_RECORD = re.compile(rb"(?<=\S)[ \t]*[\r\n]")
+_END_OF_RECORD = re.compile(rb"\}(?=[ \t]*[\r\n])")
 _SECOND_LINE = re.compile(rb"\}[ \t\r]*\n\s*\{")
 
 
@@ -17,5 +17,5 @@ def as_list(file: File) -> File:
     if not (start in (b"{", b"") if is_named else start == b"{" and _SECOND_LINE.search(head)):
         return file
     lines = file.read().removeprefix(b"\xef\xbb\xbf").rstrip()
-    content = b"[%b]" % _END_OF_RECORD.sub(rb",\g<0>", lines)
+    content = b"[%b]" % _END_OF_RECORD.sub(b"},", lines)
     return File(file.name, lambda: content)

@@ -1,6 +1,8 @@
 """Every protocol, analysis and command, beside the best peer's one evaluation of the same files."""
 
+import contextlib
 import importlib.util
+import io
 import json
 import subprocess
 import sys
@@ -32,7 +34,8 @@ def calls(workload, seed, scale):
     for protocol in PROTOCOLS:
         yield row(f"evaluate, {protocol}", partial(detval.evaluate, *files, protocol, "bbox"), *peer)
     truth, records = detval.load_ground_truth(files[0]), json.loads(Path(files[1]).read_text())
-    from_list = best_peer(lambda load, score: seconds(partial(score, load(files[0]), records)))
+    with contextlib.redirect_stdout(io.StringIO()):
+        from_list = best_peer(lambda load, score: seconds(partial(score, load(files[0]), records)))
     yield row("evaluate, a list of records", partial(detval.evaluate, truth, records), *from_list)
     records.clear()  # Half a million dicts would slow every later garbage collection.
 

@@ -23,7 +23,6 @@ Indices = Annotated[NDArray[np.int32], Layout("int32", 1)]
 Longs = Annotated[NDArray[np.int64], Layout("int64", 1)]
 Shorts = Annotated[NDArray[np.uint16], Layout("uint16", 1)]
 
-Bools2D = Annotated[Bools, Layout("bool", 2)]
 Bytes2D = Annotated[Bytes, Layout("uint8", 2)]
 Floats2D = Annotated[Floats, Layout("float64", 2)]
 Floats3D = Annotated[Floats, Layout("float64", 3)]

@@ -19,7 +19,6 @@ from detval.formats.shared.angles import ANGLE_NAMES, turn_boxes
 from detval.geometry.iou_types import IOU_TYPES
 from detval.io.documents import expecting
 from detval.io.files import File
-from detval.io.json_lines import as_list as as_list
 from detval.io.keys import Key, Keys, as_key
 from detval.io.kinds import json_keys
 from detval.io.origin import Origin
